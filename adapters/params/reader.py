@@ -1,0 +1,2 @@
+def sniff(file):
+    return False
