@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from tlsync.model import Floats, Ints, Param, Status, StepBasis, TimeBasis
 
 EPOCH = "train/epoch"
+MAX_METRICS = 10_000
 # The step of a closing result in a file that does not know how long the training was.
 LAST_STEP = np.iinfo(np.int64).max
 

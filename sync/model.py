@@ -106,6 +106,8 @@ class Run:
     notes: list[str] = field(default_factory=list)
     # Which of `series` holds the epoch.
     epoch_metric: str | None = None
+    # The URI of its run folder.
+    home: str = ""
     # The name of the PATH that it was found in, and the folders between that and its log.
     collection: str = "tlsync"
     folders: tuple[str, ...] = ()

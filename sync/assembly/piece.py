@@ -1,0 +1,86 @@
+"""A piece: a training as far as it is assembled."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from tlsync.fragment import LAST_STEP, Column, Fragment
+from tlsync.model import Source
+
+OPENING_VALUES = 3
+# Every run of a sweep has the same values of these.
+_SAYS_LITTLE = re.compile(r"(?:^|[/_])(?:epoch|learning_rate|lr|step|steps|hp_metric)$")
+
+
+@dataclass(eq=False)
+class Piece:
+    # Params, status, bases and the rest. Its own columns have moved to `curves` and `closing`.
+    about: Fragment
+    # By name. Steps strictly increase, and times are Unix seconds.
+    curves: dict[str, Column]
+    closing: list[Column]
+    sources: list[Source]
+    # The file's path below PATH, for each file that it has points from.
+    paths: list[str]
+    live: bool = False
+
+    @property
+    def is_run(self) -> bool:
+        return bool(self.curves) or any(column.steps[0] != LAST_STEP for column in self.closing)
+
+    @property
+    def reader(self) -> str:
+        return self.sources[0].reader
+
+    @property
+    def stem(self) -> str:
+        return stem_of(self.paths[0])
+
+    @cached_property
+    def lead(self) -> Column:
+        return lead_of(self.curves.values() or self.closing)
+
+    @cached_property
+    def last_step(self) -> int:
+        ends = (int(column.steps[-1]) for column in (*self.curves.values(), *self.closing))
+        return max((end for end in ends if end != LAST_STEP), default=0)
+
+
+def tells_runs_apart(name: str) -> bool:
+    return not _SAYS_LITTLE.search(name.lower())
+
+
+def lead_of(columns: Iterable[Column]) -> Column:
+    """The column that best identifies a training: its loss, if it has one."""
+    return min(
+        columns,
+        key=lambda column: (
+            column.name != "train/loss",
+            not tells_runs_apart(column.name),
+            "loss" not in column.name.lower(),
+            -len(column),
+        ),
+    )
+
+
+def stride_of(steps: np.ndarray) -> int:
+    """The usual distance between the first few points. 0 for a single point."""
+    gaps = sorted(gap for gap in np.diff(steps[:12]).tolist() if gap > 0)
+    return int(gaps[len(gaps) // 2]) if gaps else 0
+
+
+def starts_afresh(steps: np.ndarray) -> bool:
+    """Whether no record can have come before the first: 50, 100, 150, but not 100, 150, 200."""
+    return bool(steps[0] <= max(1, stride_of(steps)))
+
+
+def stem_of(path: str) -> str:
+    """The file's name without its suffixes: `job.log.1` is `job`, but `lr0.01` stays."""
+    name = posixpath.basename(path)
+    return re.sub(r"(?<=.)(?:\.[A-Za-z][A-Za-z0-9]{0,6}(?:\.\d{1,2})?|\.log\.json)$", "", name)

@@ -1,0 +1,133 @@
+"""From run folders to runs, on as many cores as the work deserves."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict, deque
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from itertools import islice
+
+from tlsync.assembly.piece import stem_of
+from tlsync.assembly.runs import assemble
+from tlsync.files.file import File
+from tlsync.files.folders import RunFolder
+from tlsync.model import Run
+from tlsync.options import Options
+from tlsync.reader import Format, Hints
+from tlsync.reading import Reading, read_files
+from tlsync.report import FileReport
+
+# Opening and sniffing a file costs about as much as parsing this many bytes.
+FILE_COST = 100_000
+# Less work than this is done before a second process has started.
+PARALLEL_COST = 30_000_000
+TASK_COST = 4_000_000
+# A folder with more files than this side by side is a pile of logs, and is shared out.
+PILE = 32
+
+Bundle = Sequence[File]
+
+
+@dataclass
+class Scanned:
+    folder: RunFolder
+    runs: list[Run]
+    reports: list[FileReport]
+
+
+def scan(
+    folders: Sequence[RunFolder], formats: Sequence[Format], options: Options
+) -> Iterator[Scanned]:
+    """Each folder's runs, in order and the same at any number of jobs."""
+    bundles = [_bundles(folder) for folder in folders]
+    readings = _read_all([bundle for own in bundles for bundle in own], formats, options)
+    for folder, own in zip(folders, bundles, strict=True):
+        yield scanned(folder, list(islice(readings, len(own))), options)
+
+
+def scanned(folder: RunFolder, readings: Sequence[Reading], options: Options) -> Scanned:
+    pieces = [piece for reading in readings for piece in reading.pieces]
+    runs = assemble(pieces, folder, options)
+    reports = [report for reading in readings for report in reading.reports]
+    used = {source.uri for run in runs for source in run.sources} | {r.path for r in reports}
+    unused = dict.fromkeys(p.sources[0].uri for p in pieces if p.sources[0].uri not in used)
+    reports += [
+        FileReport(uri, "settings or final results, with no log of a run") for uri in unused
+    ]
+    return Scanned(folder, runs, reports)
+
+
+def _bundles(folder: RunFolder) -> list[Bundle]:
+    """Sets of files that can be read apart, since a reader looks only at a file's own set."""
+    if len(folder.files) <= PILE:
+        return [folder.files]
+    by_stem: dict[str, list[File]] = defaultdict(list)
+    for file in folder.files:
+        if "tfevents" in file.name or file.uri.rpartition("/")[0] != folder.uri:
+            return [folder.files]
+        by_stem[stem_of(file.name)].append(file)
+    return list(by_stem.values())
+
+
+def _cost(bundle: Bundle) -> int:
+    return sum(file.size + FILE_COST for file in bundle)
+
+
+def _read_all(
+    bundles: list[Bundle], formats: Sequence[Format], options: Options
+) -> Iterator[Reading]:
+    costs = [_cost(bundle) for bundle in bundles]
+    worth_it = sum(costs) - max(costs, default=0) > PARALLEL_COST
+    jobs = min(options.jobs or (_cores() if worth_it else 1), len(bundles))
+    if jobs <= 1:
+        return (read_files(bundle, formats, options.hints) for bundle in bundles)
+    return _read_in_workers(_tasks(bundles), formats, options.hints, jobs)
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def _tasks(bundles: Iterable[Bundle]) -> Iterator[list[Bundle]]:
+    task: list[Bundle] = []
+    cost = 0
+    for bundle in bundles:
+        task.append(bundle)
+        cost += _cost(bundle)
+        if cost >= TASK_COST:
+            yield task
+            task, cost = [], 0
+    if task:
+        yield task
+
+
+def _read_task(task: list[Bundle], formats: Sequence[Format], hints: Hints) -> list[Reading]:
+    return [read_files(bundle, formats, hints) for bundle in task]
+
+
+def _read_in_workers(
+    tasks: Iterator[list[Bundle]], formats: Sequence[Format], hints: Hints, jobs: int
+) -> Iterator[Reading]:
+    from concurrent.futures import BrokenExecutor
+
+    from loky import get_reusable_executor
+
+    def submit(task: list[Bundle]):  # type: ignore[no-untyped-def]
+        return get_reusable_executor(jobs).submit(_read_task, task, formats, hints)
+
+    # Only a few tasks run ahead of the sink, so memory does not grow with the archive.
+    waiting = deque((task, submit(task)) for task in islice(tasks, 2 * jobs))
+    while waiting:
+        task, future = waiting.popleft()
+        try:
+            yield from future.result()
+        except BrokenExecutor:
+            # A worker died and took every waiting task with it. Find the culprit one by one.
+            for bundle in task:
+                try:
+                    yield from submit([bundle]).result()
+                except BrokenExecutor:
+                    reason = "the process reading it died, perhaps out of memory; try --jobs 1"
+                    yield Reading(reports=[FileReport(f.uri, reason, failed=True) for f in bundle])
+        waiting.extend((task, submit(task)) for task in islice(tasks, 1))
