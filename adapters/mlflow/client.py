@@ -1,0 +1,83 @@
+"""MLflow's own client: quiet, without telemetry, and quick to give up."""
+
+from __future__ import annotations
+
+import logging
+import os
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from tlsync.adapters.mlflow.address import Address
+from tlsync.adapters.mlflow.legal import Limits
+from tlsync.errors import SinkError
+
+ANSWER_SECONDS = 6
+
+# Each applies unless the user has set it.
+_SETTINGS = {
+    "MLFLOW_DISABLE_TELEMETRY": "true",
+    "MLFLOW_DISABLE_AGENT_HINT": "true",
+    "MLFLOW_SUPPRESS_PRINTING_URL_TO_STDOUT": "true",
+    "MLFLOW_LOGGING_LEVEL": "CRITICAL",
+    # Seven retries, each after up to 1.2 s or what the server asks for. MLflow's own take 4 min.
+    "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0",
+    "MLFLOW_HTTP_REQUEST_BACKOFF_JITTER": "1.2",
+}
+
+
+@contextmanager
+def settings() -> Iterator[None]:
+    """Around every use of MLflow, and undone after it, since the caller may use MLflow too."""
+    added = {name: value for name, value in _SETTINGS.items() if name not in os.environ}
+    os.environ.update(added)
+    logger = logging.getLogger("mlflow")
+    level = logger.level
+    logger.setLevel(os.environ.get("MLFLOW_LOGGING_LEVEL", "CRITICAL").upper())
+    try:
+        yield
+    finally:
+        logger.setLevel(level)
+        for name in added:
+            os.environ.pop(name, None)
+
+
+def connect(uri: str) -> Any:
+    """On a SQL store this creates or migrates the tables, so its version is checked first."""
+    from mlflow import MlflowClient
+
+    return MlflowClient(uri)
+
+
+def create_store(uri: str) -> None:
+    connect(uri).search_experiments(max_results=1)
+
+
+def require_answer(address: Address) -> None:
+    """Any answer will do, even a refusal: credentials, TLS and retries are the client's job."""
+    import requests
+    from urllib3.exceptions import NewConnectionError
+
+    try:
+        requests.get(_version_url(address), timeout=ANSWER_SECONDS, allow_redirects=False)
+    except requests.RequestException as error:
+        cause = getattr(error.args[0], "reason", None)
+        if isinstance(error, requests.Timeout) or isinstance(cause, NewConnectionError):
+            raise SinkError(
+                "nobody answers there; start `mlflow server`, or check --tracking-uri"
+            ) from None
+
+
+def _version_url(address: Address) -> str:
+    return f"{address.uri.rstrip('/')}/version"
+
+
+def limits_of_server(address: Address) -> Limits:
+    from mlflow.utils.credentials import get_default_host_creds
+    from mlflow.utils.rest_utils import http_request
+
+    request: Any = http_request
+    credentials: Any = get_default_host_creds
+    found = re.match(r"(\d+)\.(\d+)", request(credentials(address.uri), "/version", "GET").text)
+    return Limits.of_release((int(found[1]), int(found[2]))) if found else Limits()
