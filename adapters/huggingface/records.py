@@ -1,0 +1,137 @@
+"""The Trainer's log records, gathered into columns."""
+
+from __future__ import annotations
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tlsync.adapters.huggingface.names import trainer_name
+from tlsync.errors import ReadError
+from tlsync.fragment import MAX_METRICS, Column
+from tlsync.model import Floats, Ints, locate
+
+Entry = dict[str, Any]
+Mask = NDArray[np.bool_]
+
+MAX_STEP = 2**53
+# Scripts report the size of each data set among their results.
+DATASET_SIZE = re.compile(r"(train|eval|test)_samples")
+
+
+@dataclass(frozen=True)
+class Records:
+    """Numbered records. For each key: the records that give it a number, and those numbers."""
+
+    size: int
+    by_key: dict[str, tuple[Ints, Floats]]
+
+    def having(self, *keys: str) -> Mask:
+        """Which records have any of the keys."""
+        found = np.zeros(self.size, bool)
+        for key in self.by_key.keys() & keys:
+            found[self.by_key[key][0]] = True
+        return found
+
+    def values(self, *keys: str) -> Floats:
+        """For each record, the first of the keys that it has, or NaN."""
+        dense = np.full(self.size, np.nan)
+        for key in reversed(keys):
+            if key in self.by_key:
+                rows, values = self.by_key[key]
+                dense[rows] = values
+        return dense
+
+    def take(self, wanted: Ints) -> Records:
+        """The records with these rising numbers, numbered afresh."""
+        if len(wanted) == self.size:
+            return self
+        taken = {}
+        for key, (rows, values) in self.by_key.items() if len(wanted) else ():
+            near = slice(*np.searchsorted(rows, (wanted[0], wanted[-1] + 1)))
+            at, found = locate(rows[near], wanted)
+            if found.any():
+                taken[key] = at[found], values[near][found]
+        return Records(len(wanted), taken)
+
+    def columns(
+        self, steps: Ints, times: Floats | None, closing: Mask, without: Sequence[str]
+    ) -> list[Column]:
+        """A column a key, and another for its closing value. The arrays are one item a record."""
+        columns: list[Column] = []
+        shared: dict[int, tuple[Ints, Floats | None, Ints]] = {}
+        for key, (rows, values) in self.by_key.items():
+            if key in without:
+                continue
+            late = closing[rows]
+            # A later closing value is a rounded copy of the first, or is of another data set.
+            parts = {False: ~late if late.any() else slice(None), True: np.flatnonzero(late)[:1]}
+            for is_closing, part in parts.items():
+                if len(lines := rows[part]):
+                    fingerprint = hash(lines.tobytes())
+                    if fingerprint not in shared:
+                        timed = None if times is None else times[lines]
+                        shared[fingerprint] = steps[lines], timed, lines
+                    at, when, lines = shared[fingerprint]
+                    name = trainer_name(key)
+                    columns.append(Column(name, key, at, values[part], when, lines, is_closing))
+        return columns
+
+
+class Collector:
+    """Takes records a batch at a time, so that only one batch exists as Python objects."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._codes: dict[str, int] = defaultdict(count().__next__)
+        self._pieces: dict[int, list[tuple[Ints, Floats]]] = defaultdict(list)
+
+    def add(self, entries: list[Entry]) -> None:
+        try:
+            values = _values(entries)
+        except (TypeError, ValueError, OverflowError):
+            entries = [dict(numbers_in(entry)) for entry in entries]
+            values = _values(entries)
+        codes = np.fromiter(map(self._codes.__getitem__, chain.from_iterable(entries)), np.int64)
+        if len(self._codes) > MAX_METRICS:
+            raise ReadError(f"it has more than the limit of {MAX_METRICS:,} metrics")
+        rows = np.repeat(np.arange(len(entries)) + self._size, list(map(len, entries)) or 0)
+        self._size += len(entries)
+        order = np.argsort(codes.astype(np.uint16), kind="stable")
+        for cells in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
+            if len(cells):
+                self._pieces[int(codes[cells[0]])].append((rows[cells], values[cells]))
+
+    def finish(self) -> Records:
+        by_key = {}
+        shared: dict[int, Ints] = {}
+        for key, code in self._codes.items():
+            rows, values = map(np.concatenate, zip(*self._pieces.pop(code), strict=True))
+            by_key[key] = shared.setdefault(hash(rows.tobytes()), rows), values
+        return Records(self._size, by_key)
+
+
+def numbers_in(entry: Entry) -> Iterator[tuple[str, float]]:
+    """An entry's numbers, with those of a dict in it as `key/inner`. Text and lists are left."""
+    for key, value in entry.items():
+        cells = value.items() if isinstance(value, dict) else [(None, value)]
+        for inner, cell in cells:
+            try:
+                number = float(cell)
+            except (TypeError, ValueError, OverflowError):
+                continue
+            yield key if inner is None else f"{key}/{inner}", number
+
+
+def are_steps(numbers: Floats) -> Mask:
+    return (numbers >= 0) & (numbers <= MAX_STEP) & (numbers == np.floor(numbers))
+
+
+def _values(entries: list[Entry]) -> Floats:
+    return np.fromiter(map(float, chain.from_iterable(map(dict.values, entries))), np.float64)
