@@ -1,0 +1,139 @@
+"""Gathers a table a stretch of rows at a time, and settles which columns hold numbers."""
+
+from collections.abc import Iterable, Sequence
+from itertools import count, zip_longest
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tlsync.adapters.tables import cells
+from tlsync.adapters.tables.table import Codes, Numbers, Table, Texts
+from tlsync.adapters.tables.vocabulary import is_counter, is_label, is_metric
+from tlsync.errors import NotALog
+from tlsync.fragment import MAX_METRICS
+from tlsync.model import Floats, Ints
+from tlsync.names import unused
+
+# A range where every row is filled, which saves an array as large as the values.
+Rows = range | Ints
+Piece = tuple[Rows, NDArray[Any]]
+
+
+def check_width(columns: int) -> None:
+    if columns > MAX_METRICS:
+        raise NotALog(
+            f"more than the limit of {MAX_METRICS:,} columns or metrics; split the file to read it",
+            notable=True,
+        )
+
+
+def distinct(header: Iterable[str]) -> list[str]:
+    """The names without their padding, and a repeated one numbered."""
+    names: dict[str, None] = {}
+    for name in header:
+        check_width(len(names) + 1)
+        bare = name.strip()
+        names[unused(bare, names) if bare or not names else f"Unnamed: {len(names)}"] = None
+    return list(names)
+
+
+class Builder:
+    """Add each column's cells for some rows, counted from 0, then `advance` past those rows."""
+
+    def __init__(self, *, decimal_comma: bool = False) -> None:
+        self.length = 0
+        self._decimal_comma = decimal_comma
+        self._numbers: dict[str, list[Piece]] = {}
+        self._texts: dict[str, list[Piece]] = {}
+        self._spellings: dict[str, dict[str, int]] = {}
+        self._totals: dict[str, float] = {}
+
+    def advance(self, rows: int) -> None:
+        self.length += rows
+
+    def add_numbers(self, name: str, rows: Rows, values: Floats) -> None:
+        self._add(self._numbers, name, rows, values)
+
+    def add_texts(self, name: str, rows: Rows, texts: Sequence[str]) -> None:
+        code_of = dict(zip(dict.fromkeys(texts), count()))
+        codes = np.fromiter(map(code_of.__getitem__, texts), np.int32, len(texts))
+        self.add_coded(name, rows, codes, list(code_of))
+
+    def add_coded(self, name: str, rows: Rows, codes: Codes, spellings: Sequence[str]) -> None:
+        """Text cells, as indexes into `spellings`. Those that spell a number become one."""
+        label, counter = is_label(name), is_counter(name)
+        known = self._spellings.setdefault(name, {})
+        values = np.zeros(len(spellings))
+        is_number = np.zeros(len(spellings), bool)
+        new_codes = np.full(len(spellings), -1, np.int32)
+        for at, spelling in enumerate(spellings):
+            if not label and (value := self._number(name, spelling, counter)) is not None:
+                values[at], is_number[at] = value, True
+            elif spelling if label else spelling.strip() not in cells.GAPS:
+                new_codes[at] = known.setdefault(spelling, len(known))
+        for store, chosen, content in (
+            (self._numbers, is_number, values),
+            (self._texts, new_codes >= 0, new_codes),
+        ):
+            if chosen.all():
+                self._add(store, name, rows, content[codes])
+            elif chosen.any():
+                kept = chosen[codes]
+                self._add(store, name, _listed(rows)[kept], content[codes[kept]])
+
+    def add_rows(self, names: Sequence[str], rows: Sequence[Sequence[str]]) -> None:
+        """Whole rows of text cells. A short row ends in gaps."""
+        for name, texts in zip(names, zip_longest(*rows, fillvalue=""), strict=False):
+            self.add_texts(name, range(len(rows)), texts)
+        self.advance(len(rows))
+
+    def table(self) -> Table:
+        """The rows so far. Stray words among numbers are gaps, as are numbers among words."""
+        table = Table(self.length, totals=self._totals)
+        every_row = np.arange(self.length)
+        for name in self._numbers | self._texts:
+            numbers, texts = self._numbers.get(name, []), self._texts.get(name, [])
+            if numbers and (is_metric(name) or _size(numbers) >= _size(texts)):
+                table.numbers[name] = Numbers(*_joined(numbers, every_row))
+            else:
+                table.texts[name] = Texts(*_joined(texts, every_row), list(self._spellings[name]))
+        return table
+
+    def _number(self, name: str, spelling: str, counter: bool) -> float | None:
+        if counter and (counted := cells.count(spelling)):
+            value, total = counted
+            if total:
+                self._totals[name] = total
+            return value
+        return cells.number(spelling, decimal_comma=self._decimal_comma)
+
+    def _add(
+        self, store: dict[str, list[Piece]], name: str, rows: Rows, content: NDArray[Any]
+    ) -> None:
+        if len(rows):
+            start = self.length
+            moved = range(start, start + len(rows)) if isinstance(rows, range) else rows + start
+            store.setdefault(name, []).append((moved, content))
+            check_width(len(store))
+
+
+def _size(pieces: list[Piece]) -> int:
+    return sum(len(rows) for rows, _ in pieces)
+
+
+def _listed(rows: Rows) -> Ints:
+    return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
+
+
+def _joined(pieces: list[Piece], every_row: Ints) -> tuple[Ints, NDArray[Any]]:
+    """One piece of them all, which takes their place so that they are not held twice."""
+    rows = np.concatenate([_listed(rows) for rows, _ in pieces])
+    content = np.concatenate([content for _, content in pieces])
+    if (rows[1:] < rows[:-1]).any():
+        order = np.argsort(rows, kind="stable")
+        rows, content = rows[order], content[order]
+    if len(rows) == len(every_row):
+        rows = every_row
+    pieces[:] = [(rows, content)]
+    return rows, content

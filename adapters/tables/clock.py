@@ -1,0 +1,111 @@
+"""The time of each row."""
+
+import re
+import warnings
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import UTC, datetime
+from typing import NamedTuple
+
+import numpy as np
+
+from tlsync.adapters.tables import vocabulary as words
+from tlsync.adapters.tables.table import Table
+from tlsync.model import Floats, TimeBasis
+from tlsync.times import from_local
+
+# The years 2001 to 2096, in Unix seconds.
+EARLIEST, LATEST = 1e9, 4e9
+_NAIVE_ZERO = datetime(1970, 1, 1)
+_ZERO = datetime(1970, 1, 1, tzinfo=UTC)
+# 2024-05-01_13-05-59, 2024-05-01-13-05-59 and 20240501-130559, as in folder names.
+_FOLDER_STYLE = re.compile(r"^(\d{4})-?(\d\d)-?(\d\d)[_-](\d\d)[-_]?(\d\d)[-_]?(\d\d)$")
+
+
+class Clock(NamedTuple):
+    of_row: Floats | None
+    basis: TimeBasis
+    # The columns that tell the time, and so are not metrics.
+    columns: list[str]
+
+
+def clock_of(table: Table, steps: Floats) -> Clock:
+    moments = {name: _unix(table.dense(name)) for name in table.numbers_like(words.CLOCK)}
+    moments |= {name: _dated(table, name) for name in table.texts_like(words.CLOCK)}
+    clocks = {name: times for name, times in moments.items() if times is not None}
+    elapsed = [
+        name
+        for name in table.numbers_like(words.ELAPSED)
+        if name not in clocks and _accumulates(table, name, steps)
+    ]
+    columns = [*clocks, *elapsed]
+    if clocks:
+        # A column of days may stand beside one with the time of day.
+        finest = max(clocks.values(), key=lambda times: np.count_nonzero(np.diff(times) > 0))
+        return Clock(finest, TimeBasis.CLOCK, columns)
+    if elapsed:
+        return Clock(table.dense(elapsed[0]), TimeBasis.ELAPSED, columns)
+    return Clock(None, TimeBasis.FILE_DATE, columns)
+
+
+def _unix(values: Floats) -> Floats | None:
+    """From seconds, or milli-, micro- or nanoseconds."""
+    latest = np.fmax.reduce(values)
+    for per_second in (1, 1e3, 1e6, 1e9):
+        if EARLIEST < latest / per_second < LATEST:
+            return values if per_second == 1 else values / per_second
+    return None
+
+
+def _accumulates(table: Table, name: str, steps: Floats) -> bool:
+    """`time` is either the time so far or what one step took, which is a metric."""
+    column = table.numbers[name]
+    if not np.isfinite(column.values).all():
+        return False
+    changes = np.diff(column.values)[np.diff(steps[column.rows]) > 0]
+    if "elapsed" in name.lower():
+        return 10 * np.count_nonzero(changes < 0) <= len(changes)
+    return 10 * np.count_nonzero(changes <= 0) <= len(changes)
+
+
+def _dated(table: Table, name: str) -> Floats | None:
+    column = table.texts[name]
+    used, codes = np.unique(column.codes, return_inverse=True)
+    spellings = [column.spellings[code] for code in used.tolist()]
+    if _moment(spellings[0], day_first=False) is None:
+        return None
+    seconds = _seconds(spellings, day_first=False)
+    if not spellings[0].strip()[:4].isdigit():
+        # 01/02 then 02/02 is a day apart, not a month. With dots the day always comes first.
+        other = _seconds(spellings, day_first=True)
+        spans = [np.fmax.reduce(each) - np.fmin.reduce(each) for each in (seconds, other)]
+        if spans[1] < spans[0] or re.match(r"\s*\d\d?\.\d", spellings[0]):
+            seconds = other
+    times = np.full(table.length, np.nan)
+    times[column.rows] = seconds[codes]
+    return _unix(times)
+
+
+def _seconds(spellings: Sequence[str], *, day_first: bool) -> Floats:
+    seconds = np.full(len(spellings), np.nan)
+    naive = np.zeros(len(spellings), bool)
+    for at, spelling in enumerate(spellings):
+        if moment := _moment(spelling, day_first=day_first):
+            naive[at] = local = moment.tzinfo is None
+            seconds[at] = (moment - (_NAIVE_ZERO if local else _ZERO)).total_seconds()
+    seconds[(seconds < EARLIEST) | (seconds > LATEST)] = np.nan
+    seconds[naive] = from_local(seconds[naive])
+    return seconds
+
+
+def _moment(spelling: str, *, day_first: bool) -> datetime | None:
+    spelling = _FOLDER_STYLE.sub(r"\1-\2-\3T\4:\5:\6", spelling.strip())
+    with suppress(ValueError):
+        return datetime.fromisoformat(spelling)
+    from dateutil import parser
+
+    with suppress(ValueError, ArithmeticError), warnings.catch_warnings(action="ignore"):
+        moment = parser.parse(spelling[:60], default=_NAIVE_ZERO, dayfirst=day_first)
+        moment.utcoffset()  # raises for an offset of a day or more
+        return moment
+    return None

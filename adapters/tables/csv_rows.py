@@ -1,0 +1,167 @@
+"""The rows of a delimited text. Arrow parses them; this mends what it would refuse."""
+
+import re
+
+import pyarrow as pa
+from pyarrow import csv
+
+from tlsync.adapters.tables import cells
+from tlsync.adapters.tables.builder import Builder, distinct
+from tlsync.adapters.tables.csv_layout import Layout, is_data, is_header, split_line
+from tlsync.adapters.tables.from_arrow import add_table
+from tlsync.adapters.tables.table import Table
+from tlsync.adapters.tables.vocabulary import is_label
+from tlsync.errors import ReadError
+from tlsync.files.text import MAX_LINE_BYTES
+
+_ROWS_COMPARED = 20
+
+
+class Rows:
+    def __init__(self, layout: Layout) -> None:
+        self._layout = layout
+        self._names = distinct(layout.header)
+        self._header_line = layout.header_line
+        self._builder = Builder(decimal_comma=layout.decimal_comma)
+        self._lines_to_skip = layout.above + 1
+        self._open_cell = b""
+        self._last_lines: list[bytes] = []
+        self._skipped = 0
+        self._cut = False
+
+    @property
+    def is_surely_a_table(self) -> bool:
+        return self._layout.above == 0 and len(self._names) > 2 and not self._skipped
+
+    @property
+    def notes(self) -> list[str]:
+        cut = ["the last row is cut off, and was left out"] * self._cut
+        skipped = f"{self._skipped} rows do not fit the header, and were left out"
+        return cut + [skipped] * bool(self._skipped)
+
+    def table(self) -> Table:
+        if self._skipped > self._builder.length:
+            raise ReadError(
+                f"most rows have more cells than the {len(self._names)} that the header names; "
+                "complete the header, or quote the cells that contain the separator"
+            )
+        return self._builder.table()
+
+    def add(self, block: bytes) -> None:
+        """Takes whole lines, or the last line if no newline ends it."""
+        block = self._open_cell + block.replace(b"\r", b"\n")
+        self._open_cell = b""
+        if self._lines_to_skip:
+            *skipped, block = block.split(b"\n", self._lines_to_skip)
+            self._lines_to_skip -= len(skipped)
+            if self._lines_to_skip:
+                return
+        if not block.endswith(b"\n") and not self._layout.multiline and self._looks_cut(block):
+            self._cut = True
+            return
+        if self._layout.multiline and block.count(b'"') % 2 and len(block) < MAX_LINE_BYTES:
+            end = _last_closed_line(block)
+            block, self._open_cell = block[:end], block[end:]
+        self._last_lines = block[-(1 << 16) :].split(b"\n")[-_ROWS_COMPARED - 1 : -1]
+        self._add_sections(b"\n" + block)
+
+    def _add_sections(self, block: bytes) -> None:
+        """A script that appends writes its header again, perhaps with other columns."""
+        separator = self._layout.separator
+        first = self._header_line.partition(separator.encode())[0]
+        opening = re.escape(first + separator.encode()) + (b"" if first else rb"(?=[A-Za-z\"])")
+        start, rows = 0, []
+        for found in re.finditer(rb"\n(" + opening + rb"[^\n]*)", block):
+            header = split_line(found[1].decode(errors="replace"), separator)
+            if found[1] == self._header_line or (is_header(header) and not is_data(header)):
+                rows.append(block[start : found.start()])
+                start = found.end()
+                if found[1] != self._header_line:
+                    self._parse(b"".join(rows))
+                    rows, self._names, self._header_line = [], distinct(header), found[1]
+        self._parse(b"".join([*rows, block[start:]]))
+
+    def _parse(self, text: bytes) -> None:
+        if not text.strip():
+            return
+        try:
+            parsed = self._arrow_table(text)
+        except pa.ArrowInvalid:
+            parsed = None
+        # A stray quote would swallow the rows after it.
+        if parsed is None or (not self._layout.multiline and _has_joined_lines(text, parsed)):
+            mended = self._mended(text)
+            if not mended:
+                return
+            parsed = self._arrow_table(mended)
+        add_table(self._builder, parsed)
+
+    def _arrow_table(self, text: bytes) -> pa.Table:
+        return csv.read_csv(
+            pa.py_buffer(text),
+            csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(text) + 1),
+            csv.ParseOptions(delimiter=self._layout.separator),
+            csv.ConvertOptions(
+                column_types={name: pa.binary() for name in self._names if is_label(name)},
+                null_values=cells.GAPS,
+                true_values=[],
+                false_values=[],
+                decimal_point="," if self._layout.decimal_comma else ".",
+                timestamp_parsers=[csv.ISO8601],
+            ),
+        )
+
+    def _mended(self, text: bytes) -> bytes:
+        """Short rows filled up, and lines that are no rows removed."""
+        separator, width = self._layout.separator, len(self._names)
+        lines = text.decode(errors="replace").split("\n")
+        kept = []
+        for line in _records(lines) if self._layout.multiline else lines:
+            row = split_line(line, separator)
+            if len(row) > width and any(cell.strip() for cell in row[width:]):
+                self._skipped += is_data(row)
+            elif len(row) >= width or (len(row) > 1 and is_data(row) and not is_header(row)):
+                row = row[:width] + [""] * (width - len(row))
+                kept.append(separator.join(map(_quoted, row) if '"' in line else row))
+        return "\n".join([*kept, ""]).encode() if any(kept) else b""
+
+    def _looks_cut(self, line: bytes) -> bool:
+        separator = self._layout.separator
+        row, *before = (
+            split_line(each.decode(errors="replace"), separator)
+            for each in (line, *self._last_lines)
+        )
+        if line.count(b'"') % 2 or len(row) < min(map(len, before), default=len(self._names)):
+            return True
+        column = [other[len(row) - 1].strip() for other in before if len(other) == len(row)]
+        return not line.endswith(b'"') and cells.looks_cut(row[-1].strip(), column)
+
+
+def _quoted(cell: str) -> str:
+    return '"' + cell.replace('"', '""') + '"'
+
+
+def _has_joined_lines(text: bytes, parsed: pa.Table) -> bool:
+    return b'"' in text and bool(parsed.num_rows < len(re.findall(rb"[^\n]+", text)))
+
+
+def _records(lines: list[str]) -> list[str]:
+    """Lines joined where a quoted cell goes on."""
+    records: list[list[str]] = []
+    is_open = False
+    for line in lines:
+        if not is_open:
+            records.append([])
+        records[-1].append(line)
+        is_open ^= bool(line.count('"') % 2)
+    return ["\n".join(record) for record in records]
+
+
+def _last_closed_line(block: bytes) -> int:
+    """Where the record begins that ends inside a quoted cell."""
+    end, quotes = len(block), 0
+    while end and not quotes % 2:
+        start = block.rfind(b"\n", 0, end - 1) + 1
+        quotes += block.count(b'"', start, end)
+        end = start
+    return end

@@ -1,0 +1,210 @@
+"""One run's table as a fragment: which columns are curves, and what they are called."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+
+from tlsync.adapters.huggingface.names import trainer_name
+from tlsync.adapters.tables import vocabulary as words
+from tlsync.adapters.tables.clock import clock_of
+from tlsync.adapters.tables.counters import Counters
+from tlsync.adapters.tables.dialects import Dialect
+from tlsync.adapters.tables.kinds import (
+    TRAINER_SUMMARY,
+    UNCOUNTED,
+    Kind,
+    Kinds,
+    kind_column,
+    kinds_of,
+)
+from tlsync.adapters.tables.steps import status_of, steps_of
+from tlsync.adapters.tables.table import Mask, Numbers, Table, grouped
+from tlsync.fragment import EPOCH, Column, Fragment
+from tlsync.model import Floats, Ints, Param, Status, StepBasis
+from tlsync.names import canonical, split_of
+from tlsync.reader import Hints
+
+_NEVER_METRICS = (
+    words.BOOKKEEPING,
+    words.ROW_INDEX,
+    words.TOTAL_STEPS,
+    words.EPOCH_LENGTH,
+    words.RUN,
+    words.VARIANT,
+)
+_LONGEST_PARAM = 250
+
+
+@dataclass(frozen=True)
+class Curve:
+    name: str
+    original: str
+    cells: Numbers
+    closing: bool
+
+
+def metric_columns(table: Table, counters: Counters, dialect: Dialect) -> list[str]:
+    """The columns that may be curves."""
+    excluded = {*counters.names, *table.numbers_like(*_NEVER_METRICS)}
+    # A second counter is worth a curve only if it counts something else, such as episodes.
+    excluded.update(
+        name
+        for name in table.numbers_like(*words.STEPS, *words.EPOCHS[:2])
+        if not words.key_of(name).endswith("s")
+    )
+    return [
+        name
+        for name in table.numbers
+        if name not in excluded and not words.CONFIG_GROUP.match(name)
+    ]
+
+
+def fragment_of(
+    table: Table, counters: Counters, dialect: Dialect, hints: Hints, split: str | None
+) -> Fragment:
+    """`split` is what the table as a whole is about."""
+    metrics = metric_columns(table, counters, dialect)
+    kinds = kinds_of(table, counters)
+    curves = {name: list(_curves(name, table, kinds, dialect, split)) for name in metrics}
+    steps = steps_of(table, counters, _training_rows(table, curves), hints)
+    clock = clock_of(table, steps.of_row)
+    axes = _Axes(steps.of_row, clock.of_row)
+    basis, evidence = dialect.derived or (steps.basis, steps.evidence)
+    fragment = Fragment(step_basis=basis, evidence=evidence, time_basis=clock.basis)
+    fragment.status = status_of(table, counters)
+    if (kinds.of_row == kinds.kinds.index(TRAINER_SUMMARY)).any():
+        fragment.status = Status.FINISHED
+
+    drawn = {*counters.names, *clock.columns, kind_column(table)}
+    for name in metrics:
+        if name not in drawn and (dialect.tracked or not _is_setting(name, table.numbers[name])):
+            columns = [column for curve in curves[name] if (column := axes.column(curve))]
+            fragment.columns += columns
+            drawn.update([name] if columns else [])
+    if steps.basis is StepBasis.ORDINAL:
+        _count_apart(fragment.columns)
+    if fragment.columns and counters.epoch is not None:
+        is_epoch = not words.EPOCHS[-1].match(words.key_of(counters.epoch))
+        name = EPOCH if is_epoch else canonical(counters.epoch)
+        epochs = table.numbers[counters.epoch]
+        epochs = epochs[~np.isnan(epochs.values)] if np.isnan(epochs.values).any() else epochs
+        if column := axes.column(Curve(name, counters.epoch, epochs, closing=False)):
+            fragment.columns.append(_last_at_each_step(column))
+    fragment.params = _constants(table.without(*filter(None, drawn)))
+    return fragment
+
+
+def _curves(
+    name: str, table: Table, kinds: Kinds, dialect: Dialect, split: str | None
+) -> Iterator[Curve]:
+    """A curve for each kind of row that fills the column."""
+    cells = table.numbers[name]
+    codes = kinds.of_row[cells.rows]
+    uniform = (codes == codes[0]).all()
+    parts = [(codes[0], cells)] if uniform else [(code, cells[at]) for code, at in grouped(codes)]
+    taken: set[str] = set()
+    for code, part in parts:
+        kind = kinds.kinds[code]
+        is_rate = words.RATE.match(words.key_of(name))
+        if (is_rate and taken) or (kind == UNCOUNTED and not words.is_result(name)):
+            continue
+        metric = _metric_name(name, kind, dialect, None if is_rate else kind.split or split)
+        original = name if kind.split in (None, "train") or is_rate else f"{kind.split}_{name}"
+        if kind.detail and not kind.closing and metric in taken:
+            metric, original = f"{metric}_{kind.detail}", f"{original}_{kind.detail}"
+        if not kind.closing:
+            taken.add(metric)
+        yield Curve(metric, original, part, kind.closing)
+
+
+def _metric_name(name: str, kind: Kind, dialect: Dialect, split: str | None) -> str:
+    if dialect.held_out and re.match(dialect.held_out, name):
+        split = "eval"
+    for pattern, replacement in dialect.renames.items():
+        name = re.sub(pattern, replacement, name)
+    if kind == TRAINER_SUMMARY and not dialect.tracked:
+        return trainer_name(name)
+    if dialect.namer:
+        return dialect.namer(f"{kind.split}/{name}" if kind.split else name)
+    group, slash, rest = name.partition("/")
+    if slash and rest and words.CONTAINER.match(group.lower()):
+        name = rest
+    return canonical(name, split)
+
+
+def _training_rows(table: Table, curves: dict[str, list[Curve]]) -> Mask:
+    """The rows of the longest curve, which is one of training if there is any."""
+
+    def rank(curve: Curve) -> tuple[bool, bool, bool, int]:
+        trains = split_of(curve.name) in (None, "train")
+        return not curve.closing, words.is_result(curve.original), trains, len(curve.cells)
+
+    training = np.zeros(table.length, bool)
+    if longest := max(
+        (curve for each in curves.values() for curve in each), key=rank, default=None
+    ):
+        training[longest.cells.rows] = True
+    return training
+
+
+class _Axes:
+    """Steps and times for a curve's rows, shared among the curves with the same rows."""
+
+    def __init__(self, steps: Floats, times: Floats | None) -> None:
+        self._placed = ~np.isnan(steps)
+        self._all_placed = self._placed.all()
+        self._steps = np.where(self._placed, steps, 0).astype(np.int64)
+        self._times = times
+        self._shared: dict[tuple[int, int, int], tuple[Ints, Ints, Floats | None]] = {}
+
+    def column(self, curve: Curve) -> Column | None:
+        cells = curve.cells if self._all_placed else curve.cells[self._placed[curve.cells.rows]]
+        if not cells:
+            return None
+        rows, steps, times = self._at(cells.rows)
+        return Column(curve.name, curve.original, steps, cells.values, times, rows, curve.closing)
+
+    def _at(self, rows: Ints) -> tuple[Ints, Ints, Floats | None]:
+        key = (len(rows), int(rows[0]), int(rows[-1]))
+        known = self._shared.get(key)
+        if known is None or not (known[0] is rows or np.array_equal(known[0], rows)):
+            at = slice(None) if len(rows) == len(self._steps) else rows
+            times = None if self._times is None else self._times[at]
+            known = self._shared[key] = (rows, self._steps[at], times)
+        return known
+
+
+def _count_apart(columns: list[Column]) -> None:
+    """A curve whose rows do not alternate with the training records is counted on its own."""
+    longest = max(map(len, columns), default=0)
+    for column in columns:
+        shifted = len(column) == longest and column.steps[0] != columns[0].steps[0]
+        if shifted or (np.diff(column.steps) == 0).any():
+            column.steps = np.arange(1, len(column) + 1)
+
+
+def _last_at_each_step(column: Column) -> Column:
+    moves = column.steps[1:] != column.steps[:-1]
+    return column if moves.all() else column[np.append(moves, True)]
+
+
+def _is_setting(name: str, cells: Numbers) -> bool:
+    return not (words.is_metric(name) or split_of(name) or "/" in name) and cells.is_constant
+
+
+def _constants(table: Table) -> dict[str, Param]:
+    params: dict[str, Param] = {}
+    for name, numbers in table.numbers.items():
+        value = float(numbers.values[0])
+        if numbers.is_constant and not np.isnan(value):
+            params[name] = int(value) if value.is_integer() and abs(value) < 2**53 else value
+    for name, texts in table.texts.items():
+        if texts.is_constant and len(texts.first) <= _LONGEST_PARAM:
+            params[name] = texts.first.strip()
+    return {
+        words.CONFIG_GROUP.sub("", name, count=1).replace("/", "."): value
+        for name, value in params.items()
+        if not words.BOOKKEEPING.match(words.key_of(name)) and words.key_of(name)
+    }

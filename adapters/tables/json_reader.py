@@ -1,0 +1,84 @@
+"""JSON Lines, and histories saved as one JSON document."""
+
+import re
+from collections.abc import Iterable
+
+from tlsync.errors import NotALog
+from tlsync.files.file import File
+from tlsync.fragment import Fragment
+from tlsync.reader import Hints
+
+# A document larger than this is read only if its beginning looks like a history.
+SMALL_DOCUMENT_BYTES = 1 << 20
+_DOCUMENT = re.compile(rb"""\s*(?:\[\s*){0,3}\{\s*"|\s*\[\s*\[\s*\d|\s*\{'[^'\n]+': \[""")
+_RECORD = re.compile(rb'\s*\{\s*".*\},?\s*')
+
+
+def sniff(file: File) -> bool:
+    return bool(_DOCUMENT.match(file.start)) or (b'{"' in file.start and _is_lines(file))
+
+
+def read(file: File, hints: Hints) -> Iterable[Fragment]:
+    return _read_lines(file, hints) if _is_lines(file) else _read_document(file, hints)
+
+
+def _is_lines(file: File) -> bool:
+    """Whether nearly every line is an object, and they are not the items of a document."""
+    lines = [line for line in file.sample.splitlines() if line.strip()]
+    if not lines or lines[0].strip() in (b"[", b"{"):
+        return False
+    if len(lines) == 1:
+        return lines[0].lstrip().startswith(b'{"') and not re.search(rb"[\[{]", lines[0][1:200])
+    if not _RECORD.fullmatch(lines[-1]):
+        lines.pop()  # still being written
+    judged = lines[:: len(lines) // 200 + 1]
+    records = sum(bool(_RECORD.fullmatch(line)) for line in judged)
+    return records >= (0.5 if file.name.endswith("jsonl") else 0.85) * len(judged)
+
+
+def _read_lines(file: File, hints: Hints) -> list[Fragment]:
+    from tlsync.adapters.tables.builder import Builder
+    from tlsync.adapters.tables.filenames import fragments_in
+    from tlsync.adapters.tables.json_text import records_in
+    from tlsync.adapters.tables.records import add_records
+
+    builder = Builder()
+    broken = 0
+    for index, block in enumerate(file.blocks()):
+        if index == 1:  # Before reading on, make sure that this is no data set.
+            fragments_in(file, builder.table(), hints)
+        records, unreadable = records_in(block)
+        add_records(builder, records)
+        broken += unreadable
+    fragments = fragments_in(file, builder.table(), hints)
+    for fragment in fragments if broken else ():
+        fragment.notes.append(f"{broken} lines are cut off or damaged, and were left out")
+    return fragments
+
+
+def _read_document(file: File, hints: Hints) -> list[Fragment]:
+    from tlsync.adapters.tables.histories import runs_in
+    from tlsync.adapters.tables.json_text import document_in
+
+    if file.size > SMALL_DOCUMENT_BYTES and not _opens_with_a_column(file.start):
+        runs_in(document_in(file.start)[0], file, hints)
+    document, whole = document_in(file.text())
+    try:
+        fragments = runs_in(document, file, hints)
+    except NotALog as reason:
+        # What follows the JSON may be a console log.
+        if whole or reason.notable or file.name.endswith(".json"):
+            raise
+        return []
+    for fragment in fragments if not whole else ():
+        fragment.notes.append("cut off mid-write; the whole records were read")
+    return fragments
+
+
+def _opens_with_a_column(start: bytes) -> bool:
+    """A long list of steps may fill the beginning, and show no metric yet."""
+    from tlsync.adapters.tables import vocabulary as words
+
+    keys = re.findall(rb'"([^"\\]{1,80})":\s*(?:\[|\{\s*"0":)\s*[-\d]', start)
+    names = (key.decode(errors="replace") for key in set(keys))
+    return any(words.is_counter(name) or words.is_metric(name) for name in names)

@@ -1,0 +1,42 @@
+"""Parquet tables."""
+
+from collections.abc import Iterable
+
+from tlsync.errors import NotALog
+from tlsync.files.file import File
+from tlsync.fragment import Fragment
+from tlsync.reader import Hints
+
+FIRST_ROWS = 1 << 16
+
+
+def sniff(file: File) -> bool:
+    return file.head.startswith(b"PAR1")
+
+
+def read(file: File, hints: Hints) -> Iterable[Fragment]:
+    import pyarrow as pa
+    from pyarrow import parquet
+
+    from tlsync.adapters.tables.builder import Builder
+    from tlsync.adapters.tables.filenames import fragments_in
+    from tlsync.adapters.tables.from_arrow import add_table
+    from tlsync.adapters.tables.judge import check_header
+
+    builder = Builder()
+    with file.open() as stream:
+        try:
+            source = parquet.ParquetFile(stream)
+            # Lists hold images, embeddings and token ids, never a curve.
+            wanted = [column.path for column in source.schema if not column.max_repetition_level]
+            check_header(wanted)
+            batches = source.iter_batches(FIRST_ROWS, columns=wanted, use_threads=False)
+            for index, batch in enumerate(batches):
+                if index == 1:  # Before reading on, make sure that this is no data set.
+                    fragments_in(file, builder.table(), hints)
+                batch.validate(full=True)
+                add_table(builder, pa.Table.from_batches([batch]))
+        except (pa.ArrowException, OSError, UnicodeError) as error:
+            cause = str(error).partition("\n")[0]
+            raise NotALog(f"a damaged or unfinished Parquet file: {cause}", notable=True) from error
+    return fragments_in(file, builder.table(), hints)

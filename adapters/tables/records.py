@@ -1,0 +1,76 @@
+"""JSON values into a `Builder`. Nested objects become columns named `outer/inner`."""
+
+from array import array
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import chain, count
+from typing import Any
+
+import numpy as np
+
+from tlsync.adapters.tables.builder import Builder, check_width
+from tlsync.adapters.tables.table import grouped
+from tlsync.errors import NotALog
+from tlsync.model import Ints
+
+MAX_NESTING = 64
+Record = dict[str, Any]
+
+
+def too_deep() -> NotALog:
+    return NotALog(f"JSON nested deeper than the limit of {MAX_NESTING} levels", notable=True)
+
+
+def add_records(builder: Builder, records: Sequence[Record]) -> None:
+    """A row for each record."""
+    _add_fields(builder, "", np.arange(len(records)), records, 1)
+    builder.advance(len(records))
+
+
+def add_values(builder: Builder, name: str, rows: Ints, values: list[Any], depth: int = 1) -> None:
+    """One column's cells, of any mix of types."""
+    if not isinstance(values[0], bool):
+        try:
+            builder.add_numbers(name, rows, np.frombuffer(array("d", values)))
+        except (TypeError, OverflowError):
+            pass
+        else:
+            return
+    if depth > MAX_NESTING:
+        raise too_deep()
+    types = defaultdict[type, int](count().__next__)
+    codes = np.fromiter(map(types.__getitem__, map(type, values)), np.int32, len(values))
+    for code, at in grouped(codes):
+        alike = values if len(types) == 1 else [values[index] for index in at.tolist()]
+        _add_alike(builder, name, rows[at], alike, list(types)[code], depth)
+
+
+def _add_alike(
+    builder: Builder, name: str, rows: Ints, values: list[Any], kind: type, depth: int
+) -> None:
+    if kind is float:
+        builder.add_numbers(name, rows, np.array(values))
+    elif kind is int:
+        # Through text, an integer too large for a float is infinite instead of an error.
+        builder.add_numbers(name, rows, np.array([float(str(value)) for value in values]))
+    elif kind in (str, bool):
+        builder.add_texts(name, rows, list(map(str, values)))
+    elif kind is dict and "_type" not in values[0]:  # W&B's images and histograms have a type
+        _add_fields(builder, f"{name}/", rows, values, depth + 1)
+    elif kind is list and all(len(value) == 1 for value in values):
+        add_values(builder, name, rows, [value[0] for value in values], depth + 1)
+
+
+def _add_fields(
+    builder: Builder, prefix: str, rows: Ints, records: Sequence[Record], depth: int
+) -> None:
+    """Sorts all the records' values by their key, in bulk, however the keys vary."""
+    sizes = np.fromiter(map(len, records), np.int64, len(records))
+    total = int(sizes.sum())
+    keys = defaultdict[str, int](count().__next__)
+    codes = np.fromiter(map(keys.__getitem__, chain.from_iterable(records)), np.int32, total)
+    check_width(len(keys))
+    values = np.fromiter(chain.from_iterable(map(dict.values, records)), object, total)
+    row_of_value = np.repeat(rows, sizes)
+    for name, (_, at) in zip(keys, grouped(codes), strict=True):
+        add_values(builder, prefix + name, row_of_value[at], values[at].tolist(), depth)

@@ -1,0 +1,136 @@
+"""From the shapes that tables come in to one: a table a run, a column a metric, oldest first."""
+
+import re
+from collections import defaultdict
+from dataclasses import replace
+
+import numpy as np
+
+from tlsync.adapters.tables import vocabulary as words
+from tlsync.adapters.tables.builder import check_width
+from tlsync.adapters.tables.counters import Counters
+from tlsync.adapters.tables.formulas import unguard
+from tlsync.adapters.tables.kinds import kind_column
+from tlsync.adapters.tables.table import Numbers, Table, grouped
+from tlsync.model import Floats, Ints
+from tlsync.names import unused
+
+# W&B exports a chart with a column for each run and metric, and twins for the band around it.
+_CHART_COLUMN = re.compile(r"(.+) - (.+)")
+_CHART_BAND = ("__MIN", "__MAX")
+_MOST_LABEL_COLUMNS = 12
+
+
+def long_columns(table: Table) -> tuple[str, str] | None:
+    """The columns of metric names and of values, in a table with a row a point."""
+    names, values = table.texts_like(words.METRIC), table.numbers_like(words.VALUE)
+    names.sort(key=lambda name: words.key_of(name) == "name")
+    return (names[0], values[0]) if names and values else None
+
+
+def widened(table: Table, name_column: str, value_column: str) -> Table:
+    values, spellings = table.numbers[value_column], table.texts[name_column].spellings
+    wide = table.without(name_column, value_column)
+    codes = table.codes(name_column)
+    for code, at in grouped(codes if len(values) == table.length else codes[values.rows]):
+        if code >= 0:
+            name = unguard(spellings[code])
+            name = unused(name, wide.texts) if name in wide.texts else unused(name, wide.numbers)
+            wide.numbers[name] = values[at]
+            check_width(len(wide.numbers))
+    return wide
+
+
+def charted_runs(table: Table) -> dict[str, Table]:
+    """The runs of a chart export, or none if the table is something else."""
+    if not any(name.endswith(_CHART_BAND) for name in table.numbers):
+        return {}
+    shared: dict[str, Numbers] = {}
+    runs: dict[str, dict[str, Numbers]] = defaultdict(dict)
+    for name, column in table.numbers.items():
+        if not (found := _CHART_COLUMN.fullmatch(name)):
+            shared[name] = column
+        elif not name.endswith(_CHART_BAND):
+            runs[found[1].removeprefix("Name: ")][found[2]] = column
+    return {
+        run: replace(table, numbers={**shared, **_own_metrics(columns)})
+        for run, columns in runs.items()
+    }
+
+
+def _own_metrics(columns: dict[str, Numbers]) -> dict[str, Numbers]:
+    return {name: column for name, column in columns.items() if name != "_step"}
+
+
+def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str | None, Table]]:
+    """A table for each run, with its label. A column tells runs apart if it is named so, or if
+    it explains why the `lead` metric has the same step again."""
+    rows = table.numbers[lead].rows
+    kinds = kind_column(table)
+    within = np.zeros(len(rows), np.int64) if kinds is None else table.codes(kinds)[rows] + 1
+    candidates = [
+        *table.texts_like(words.RUN, words.VARIANT),
+        *table.numbers_like(words.RUN, words.VARIANT),
+        *table.texts,
+    ]
+    candidates = [name for name in dict.fromkeys(candidates) if name != kinds]
+    if not candidates:
+        return [(None, table)]
+    progress = counters.progress(table)[rows]
+    groups = np.zeros(table.length, np.int64)
+    chosen: list[str] = []
+    repeats = _repeats(within, progress)
+    for name in candidates[:_MOST_LABEL_COLUMNS]:
+        named_so = words.RUN.match(words.key_of(name))
+        if (table.texts.get(name) or table.numbers[name]).is_constant or not (repeats or named_so):
+            continue
+        finer = _combined(groups, _labels(table, name))
+        lead_groups = _combined(finer[rows], within)
+        count = len(np.unique(finer[rows]))
+        if 2 * count > len(rows) + 1 or count == len(np.unique(groups[rows])):
+            continue
+        left = _repeats(lead_groups, progress)
+        if named_so or (left < repeats and (words.is_label(name) or left == 0)):
+            groups, repeats = finer, left
+            chosen.append(name)
+    return [(_label(part, chosen), part) for part in table.parted(groups)]
+
+
+def in_order(table: Table, counters: Counters) -> Table:
+    """Sorts a log that was saved newest first, or sorted by a metric."""
+    progress = counters.progress(table)
+    if table.length < 3 or not (progress[1:] < progress[:-1]).any():
+        return table
+    order = np.argsort(progress)
+    strides = np.diff(progress[order])
+    evenly_spaced = strides.min() > 0 and (strides[1:] == strides[-1]).all()
+    return table.reordered(order) if evenly_spaced else table
+
+
+def _labels(table: Table, name: str) -> Ints:
+    if name in table.texts:
+        return table.codes(name).astype(np.int64) + 1
+    return np.unique(table.dense(name), return_inverse=True)[1]
+
+
+def _combined(first: Ints, second: Ints) -> Ints:
+    return np.unique(first * (second.max() + 1) + second, return_inverse=True)[1]
+
+
+def _repeats(groups: Ints, progress: Floats) -> int:
+    """How many rows have a step that an earlier row of their group had."""
+    if (progress[1:] > progress[:-1]).all():
+        return 0
+    order = np.lexsort((progress, groups))
+    return np.count_nonzero((np.diff(groups[order]) == 0) & (np.diff(progress[order]) == 0))
+
+
+def _label(table: Table, columns: list[str]) -> str | None:
+    parts = []
+    for name in columns:
+        if name in table.texts:
+            text = unguard(table.texts[name].first).strip()
+            parts.append(f"{name}-{text}" if text.isdigit() else text)
+        elif name in table.numbers:
+            parts.append(f"{name}-{table.numbers[name].values[0]:.15g}")
+    return "_".join(parts) or None

@@ -1,0 +1,111 @@
+"""The global step of each row."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tlsync.adapters.tables import vocabulary as words
+from tlsync.adapters.tables.counters import Counters, restarts_each_epoch
+from tlsync.adapters.tables.table import Mask, Table, carried_forward
+from tlsync.model import Floats, Status, StepBasis
+from tlsync.reader import Hints
+
+
+class Steps(NamedTuple):
+    # NaN on the rows before the first that has a step.
+    of_row: Floats
+    basis: StepBasis
+    evidence: str
+
+
+def steps_of(table: Table, counters: Counters, training: Mask, hints: Hints) -> Steps:
+    """`training` marks the rows with a training record."""
+    steps, epochs = table.dense(counters.step), table.dense(counters.epoch)
+    if counters.step is not None and not _stands_still(steps[training]):
+        if counters.epoch and restarts_each_epoch(steps[training], epochs[training]):
+            return _from_batches(table, counters, training, hints)
+        placed = _at_epoch_ends(steps, epochs) if counters.epoch else carried_forward(steps)
+        return Steps(placed, StepBasis.LOGGED, f"the column {counters.step!r}")
+    if counters.epoch is not None and not hints.log_every:
+        whole = not (epochs > np.floor(epochs)).any()
+        one_row_each = whole and not _stands_still(epochs[training])
+        epochs = carried_forward(epochs)
+        if (length := hints.steps_per_epoch) and (one_row_each or not whole):
+            done = epochs - _first_epoch(epochs) + 1 if whole else epochs
+            evidence = f"the column {counters.epoch!r}, at {length} steps an epoch as given"
+            return Steps(np.rint(done * length), StepBasis.RECOVERED, evidence)
+        if one_row_each:
+            return Steps(epochs, StepBasis.EPOCH, f"the column {counters.epoch!r}")
+    records = np.cumsum(training, dtype=np.float64)
+    if hints.log_every:
+        evidence = f"a record every {hints.log_every} steps, as given"
+        return Steps(records * hints.log_every, StepBasis.RECOVERED, evidence)
+    if (index := row_index(table)) is not None:
+        return Steps(table.dense(index), StepBasis.ORDINAL, "no step column; the rows' own numbers")
+    return Steps(records, StepBasis.ORDINAL, "no step column; the records are counted from 1")
+
+
+def row_index(table: Table) -> str | None:
+    """The column in which pandas numbered the rows."""
+    for name in table.numbers_like(words.ROW_INDEX):
+        values = table.dense(name)
+        if values[0] in (0, 1) and 2 * np.count_nonzero(np.diff(values) == 1) >= table.length:
+            return name if np.isfinite(values).all() and values.max() <= table.length else None
+    return None
+
+
+def status_of(table: Table, counters: Counters) -> Status | None:
+    """Whether a stated total was reached, give or take the steps between two records."""
+    totals = [name for name in table.numbers_like(words.TOTAL_STEPS) if name != counters.step]
+    for name in reversed(counters.names):
+        total = table.totals.get(name)
+        if name == counters.step and totals:
+            total = table.numbers[totals[0]].values[-1]
+        if total:
+            counts = table.numbers[name].values
+            stride = np.diff(counts[-10:]).max(initial=1)
+            return Status.FINISHED if counts[-1] + stride > total else Status.KILLED
+    return None
+
+
+def _stands_still(counts: Floats) -> bool:
+    """Whether it mostly repeats, more than a row written twice would explain."""
+    counts = counts[~np.isnan(counts)]
+    return 1 + np.count_nonzero(np.diff(counts)) < len(counts) / 2.5
+
+
+def _first_epoch(epochs: Floats) -> float:
+    return min(float(np.nanmin(epochs)), 1)
+
+
+def _at_epoch_ends(steps: Floats, epochs: Floats) -> Floats:
+    """A row without a step sits at the row before it, or if that is of a later epoch, at the
+    last row of its own."""
+    placed = carried_forward(steps)
+    if placed is steps:
+        return steps
+    stepped = ~np.isnan(steps) & ~np.isnan(epochs)
+    late = np.isnan(steps) & (epochs < carried_forward(np.where(stepped, epochs, np.nan)))
+    if late.any():
+        ends = np.searchsorted(np.maximum.accumulate(epochs[stepped]), epochs[late], "right") - 1
+        placed[late] = steps[stepped][np.maximum(ends, 0)]
+    return placed
+
+
+def _from_batches(table: Table, counters: Counters, training: Mask, hints: Hints) -> Steps:
+    batches, epochs = table.dense(counters.step), carried_forward(table.dense(counters.epoch))
+    seen = batches[training & ~np.isnan(batches)]
+    stated = [table.numbers[name].values[0] for name in table.numbers_like(words.EPOCH_LENGTH)]
+    length = hints.steps_per_epoch or table.totals.get(counters.step or "") or next(iter(stated), 0)
+    basis, why = StepBasis.RECOVERED, "as given" if hints.steps_per_epoch else "as stated"
+    if not seen.max() <= length < 2**31:
+        length, why = seen.max() + (seen.min() == 0), "since every batch is logged"
+        if np.median(np.diff(seen)) > 1:
+            basis, why = StepBasis.ESTIMATED, "or a few more, since not every batch is logged"
+    last = length - (seen.min() == 0 and seen.max() < length)
+    steps = (epochs - _first_epoch(epochs)) * length + np.where(np.isnan(batches), last, batches)
+    # An evaluation that does not close its epoch belongs to the record before it.
+    following = carried_forward(np.where(training, epochs, np.nan)[::-1])[::-1]
+    steps[np.isnan(batches) & ~training & (following == epochs)] = np.nan
+    evidence = f"{counters.step!r} restarts with each epoch of {length:.0f} steps, {why}"
+    return Steps(carried_forward(steps), basis, evidence)

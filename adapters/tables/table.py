@@ -1,0 +1,175 @@
+"""Named columns: what every front end makes of its file. Only filled cells take memory."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from re import Pattern
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tlsync.adapters.tables.vocabulary import key_of
+from tlsync.model import Floats, Ints
+
+Mask = NDArray[np.bool_]
+Codes = NDArray[np.int32]
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers:
+    # Ascending.
+    rows: Ints
+    values: Floats
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, where: Mask | Ints | slice) -> Numbers:
+        return Numbers(self.rows[where], self.values[where])
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.values == self.values[0]).all() or np.isnan(self.values).all())
+
+
+@dataclass(frozen=True, eq=False)
+class Texts:
+    rows: Ints
+    # For each row, an index into `spellings`.
+    codes: Codes
+    spellings: Sequence[str]
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __getitem__(self, where: Mask | Ints | slice) -> Texts:
+        return Texts(self.rows[where], self.codes[where], self.spellings)
+
+    @property
+    def first(self) -> str:
+        return self.spellings[int(self.codes[0])]
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.codes == self.codes[0]).all())
+
+
+@dataclass(eq=False)
+class Table:
+    """No column is empty, and no name is in both `numbers` and `texts`."""
+
+    length: int
+    numbers: dict[str, Numbers] = field(default_factory=dict)
+    texts: dict[str, Texts] = field(default_factory=dict)
+    # What a counter written as `3/10` counts up to.
+    totals: dict[str, float] = field(default_factory=dict)
+
+    @property
+    def names(self) -> list[str]:
+        return [*self.numbers, *self.texts]
+
+    def numbers_like(self, *patterns: Pattern[str]) -> list[str]:
+        keys = {name: key_of(name) for name in self.numbers}
+        return [name for pattern in patterns for name, key in keys.items() if pattern.match(key)]
+
+    def texts_like(self, *patterns: Pattern[str]) -> list[str]:
+        return [name for pattern in patterns for name in self.texts if pattern.match(key_of(name))]
+
+    def dense(self, name: str | None) -> Floats:
+        """A value for each row: NaN in the gaps, and everywhere if there is no such column."""
+        column = None if name is None else self.numbers.get(name)
+        if column and len(column) == self.length:
+            return column.values
+        values = np.full(self.length, np.nan)
+        if column:
+            values[column.rows] = column.values
+        return values
+
+    def codes(self, name: str) -> Codes:
+        """A text column's code for each row, and -1 in the gaps."""
+        column = self.texts[name]
+        if len(column) == self.length:
+            return column.codes
+        codes = np.full(self.length, -1, np.int32)
+        codes[column.rows] = column.codes
+        return codes
+
+    def filled(self, *names: str) -> Mask:
+        """The rows with a number in any of these columns."""
+        filled = np.zeros(self.length, bool)
+        for name in self.numbers.keys() & names:
+            filled[self.numbers[name].rows] = True
+        return filled
+
+    def without(self, *names: str) -> Table:
+        dropped = set(names)
+        return replace(
+            self,
+            numbers={name: cells for name, cells in self.numbers.items() if name not in dropped},
+            texts={name: cells for name, cells in self.texts.items() if name not in dropped},
+        )
+
+    def renamed(self, old: str, new: str) -> Table:
+        """With a column of numbers under another name, unless that is taken."""
+        table = self.without(old)
+        table.numbers[old if new in self.names else new] = self.numbers[old]
+        return table
+
+    def with_numbers(self, name: str, values: Floats) -> Table:
+        """With a column added or replaced, given as `dense` would return it."""
+        table = self.without(name)
+        if len(rows := np.flatnonzero(~np.isnan(values))):
+            table.numbers[name] = Numbers(rows, values[rows])
+        return table
+
+    def parted(self, groups: Ints | Codes) -> list[Table]:
+        """A table for each value in `groups`, which has one a row, in order of appearance."""
+        if (groups == groups[0]).all():
+            return [self]
+        tables: dict[int, Table] = {}
+        new_rows = np.empty(self.length, np.int64)
+        for group, rows in grouped(groups):
+            tables[group] = Table(len(rows), totals=self.totals)
+            new_rows[rows] = np.arange(len(rows))
+        for name, numbers in self.numbers.items():
+            for group, at in grouped(groups[numbers.rows]):
+                tables[group].numbers[name] = Numbers(
+                    new_rows[numbers.rows[at]], numbers.values[at]
+                )
+        for name, texts in self.texts.items():
+            for group, at in grouped(groups[texts.rows]):
+                tables[group].texts[name] = replace(texts[at], rows=new_rows[texts.rows[at]])
+        return list(tables.values())
+
+    def reordered(self, order: Ints) -> Table:
+        new_rows = np.argsort(order)
+        table = Table(self.length, totals=self.totals)
+        for name, numbers in self.numbers.items():
+            rows = new_rows[numbers.rows]
+            table.numbers[name] = replace(numbers, rows=rows)[np.argsort(rows)]
+        for name, texts in self.texts.items():
+            rows = new_rows[texts.rows]
+            table.texts[name] = replace(texts, rows=rows)[np.argsort(rows)]
+        return table
+
+
+def grouped(codes: Ints | Codes) -> Iterator[tuple[int, Ints]]:
+    """Each code with its positions, in order of first appearance."""
+    if not len(codes):
+        return
+    # numpy sorts 16-bit integers in linear time.
+    small = codes.min() >= -1 and codes.max() < 2**15
+    order = np.argsort(codes.astype(np.int16) if small else codes, kind="stable")
+    ordered = codes[order]
+    groups = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
+    for positions in sorted(groups, key=lambda positions: positions[0]):
+        yield int(codes[positions[0]]), positions
+
+
+def carried_forward(values: Floats) -> Floats:
+    """Each NaN replaced by the last number before it, if there is one."""
+    gaps = np.isnan(values)
+    if not gaps.any():
+        return values
+    return values[np.maximum.accumulate(np.where(gaps, 0, np.arange(len(values))))]
