@@ -27,7 +27,7 @@ def free_port():
 
 @contextmanager
 def mlflow_server(folder, backend=None, *, workers=2, python=sys.executable):
-    """Yields the URL of `mlflow server`, on a SQLite store in `folder` unless `backend` is given."""
+    """Yields the URL of `mlflow server`, on `backend` or else a SQLite store in `folder`."""
     folder = Path(folder).absolute()
     folder.mkdir(parents=True, exist_ok=True)
     port = free_port()

@@ -42,6 +42,9 @@ class Address:
             name = unquote(re.sub("^file:(//)?", "", uri)) if scheme else uri
             path = Path(name).absolute()
             return cls(path.as_uri(), kind, path)
+        if kind in ("postgresql", "postgres"):
+            # SQLAlchemy's default driver is not always the one that tlsync installs.
+            return cls(re.sub(r"^\w+:", "postgresql+psycopg2:", uri), "postgresql")
         return cls(uri, kind)
 
     @property

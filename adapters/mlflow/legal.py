@@ -18,6 +18,7 @@ from tlsync.names import unused
 
 # MLflow stores an infinity as the largest float.
 LARGEST = sys.float_info.max
+POINT = np.dtype([("step", np.int64), ("value", np.float64), ("timestamp", np.int64)])
 # Its columns for keys and names hold 250 characters. The rest is room for a prefix or suffix.
 MAX_NAME = 230
 
@@ -83,6 +84,10 @@ def pairs(
             if number == 2:
                 notes.append(f"{kind} {given!r} is too long for MLflow, and goes on in {part!r}")
     return mended
+
+
+def with_infinities(stored: Floats) -> Floats:
+    return np.where(np.abs(stored) == LARGEST, np.copysign(np.inf, stored), stored)
 
 
 def milliseconds(seconds: Floats) -> Ints:

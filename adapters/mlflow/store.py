@@ -8,15 +8,12 @@ from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
-from tlsync.adapters.mlflow.legal import LARGEST, Limits
+from tlsync.adapters.mlflow.legal import POINT, Limits, with_infinities
 from tlsync.errors import SinkError
 from tlsync.model import Series
 
 if TYPE_CHECKING:
     from tlsync.adapters.mlflow.draft import Draft
-
-# A point as MLflow gives it back.
-POINT = np.dtype([("step", np.int64), ("value", np.float64), ("timestamp", np.int64)])
 
 
 @dataclass
@@ -50,8 +47,7 @@ def series_of(points: Iterable[tuple[int, float, int]]) -> Series:
     """From (step, value, timestamp) in any order."""
     table = np.fromiter(points, POINT)
     table = table[np.lexsort((table["timestamp"], table["step"]))]
-    values = table["value"]
-    values = np.where(np.abs(values) == LARGEST, np.copysign(np.inf, values), values)
+    values = with_infinities(table["value"])
     return Series(table["step"].copy(), values, table["timestamp"] / 1000)
 
 
