@@ -1,0 +1,164 @@
+"""Cutting a transcript into `train()` calls, each with the bar and banner that belong to it."""
+
+from __future__ import annotations
+
+from bisect import bisect_left
+from dataclasses import dataclass, replace
+from functools import cached_property
+from itertools import pairwise
+from math import inf
+
+import numpy as np
+
+from tlsync.adapters.huggingface.bars import Frames, redrawn_bars
+from tlsync.adapters.huggingface.epochs import Epochs
+from tlsync.adapters.huggingface.printed import Banner, Kind
+from tlsync.adapters.huggingface.transcript import Lines, Marks, Transcript
+from tlsync.errors import ReadError
+from tlsync.model import Ints
+
+MAX_TRAININGS = 2000
+# One line may print an epoch in full and the next rounded.
+_EPOCH_ROUNDING = 0.0051
+
+
+@dataclass(frozen=True)
+class Attempt:
+    lines: Lines
+    # The positions of the neighbours' nearest records.
+    after: float
+    before: float
+    # The frames and marks of the stream that shows the bar.
+    frames: Frames
+    marks: Marks
+    # That stream is another file, so its positions say nothing about the records.
+    apart: bool
+    bar: Frames | None = None
+    banner: Banner | None = None
+
+    @cached_property
+    def own(self) -> Ints:
+        """The rows that the Trainer printed during training, its summary included."""
+        kind = self.lines.kind
+        summaries = np.flatnonzero(kind == Kind.SUMMARY)
+        end = summaries[0] + 1 if len(summaries) else len(kind)
+        return np.flatnonzero(kind[:end] != Kind.RESULT)
+
+    @cached_property
+    def training(self) -> Lines:
+        return self.lines.take(self.own)
+
+    @cached_property
+    def epochs(self) -> Epochs:
+        return Epochs.from_printed(self.training.records.values("epoch"))
+
+    @property
+    def finished(self) -> bool:
+        return bool(self.training.kind[-1] == Kind.SUMMARY)
+
+    def summary(self, key: str) -> float:
+        return float(self.training.records.values(key)[-1]) if self.finished else np.nan
+
+    @property
+    def begin(self) -> int:
+        """Where its output starts."""
+        first = int(self.training.position[0])
+        return min(first, self.bar.begin) if self.bar and not self.apart else first
+
+
+def attempts_in(transcript: Transcript, stderr: Transcript | None) -> list[Attempt]:
+    lines = _once_each(transcript.lines)
+    beside = stderr or transcript
+    bars = redrawn_bars(beside.frames)
+    begins = [] if stderr else [bar.begin for bar in bars]
+    under = np.searchsorted(begins, lines.position, "right") - 1
+    marks = replace(beside.marks, quoted=transcript.marks.quoted)
+
+    attempts: list[Attempt] = []
+    taken = -1
+    for start, end in pairwise(_cuts(lines, under)):
+        after = lines.position[start - 1] if start else -1
+        before = lines.position[end] if end < len(lines) else inf
+        rows = np.arange(start, end)
+        attempt = Attempt(lines.take(rows), after, before, beside.frames, marks, bool(stderr))
+        if len(attempt.own):
+            bar = under[start + attempt.own[0]]
+            attempts.append(replace(attempt, bar=bars[bar]) if bar > taken else attempt)
+            taken = bar
+    if stderr:
+        attempts = _with_bars_in_order(attempts, bars)
+    return _with_banners(attempts, marks.banners)
+
+
+def _once_each(lines: Lines) -> Lines:
+    """Without the copies that other nodes, a callback or a printed history add."""
+    stated = lines.records.having("step")
+    if stated.any() and not stated[lines.kind == Kind.LOSS].all() and not stated[0]:
+        lines = lines.take(np.flatnonzero(~stated))
+    records, is_loss = lines.records, lines.kind == Kind.LOSS
+    losses = [key for key in records.by_key if key.endswith("loss")]
+    value = records.values("loss", *losses)
+    repeats = (np.diff(lines.kind) == 0) & np.isclose(value[1:], value[:-1], rtol=5e-4, atol=0)
+    repeats &= ~(np.abs(np.diff(records.values("epoch"))) > _EPOCH_ROUNDING)
+    for key in ("grad_norm", "learning_rate"):
+        other = records.values(key)
+        repeats &= ~(np.abs(np.diff(other)) > 5e-4 * np.abs(other[1:]))
+    ends = np.flatnonzero(np.append(~repeats, True))
+    lengths = np.diff(ends, prepend=-1)
+    # A stuck loss repeats too, but not every value of a curve.
+    counted = lengths[is_loss[ends]][:-1]
+    if len(np.unique(value[is_loss])) < 2 or not len(counted) or (copies := counted.min()) < 2:
+        return lines
+    from_the_end = np.repeat(ends, lengths) - np.arange(len(lines))
+    return lines.take(np.flatnonzero((from_the_end % copies == 0) | (lines.kind == Kind.RESULT)))
+
+
+def _cuts(lines: Lines, under: Ints) -> list[int]:
+    """A call ends where the epoch falls back, a new bar starts or its summary is followed by more."""
+    rows = np.flatnonzero(lines.kind != Kind.RESULT)
+    if not len(rows):
+        return []
+    kind, epoch = lines.kind[rows], lines.records.values("epoch")[rows]
+    change = np.diff(epoch)
+    rounding = np.maximum(_EPOCH_ROUNDING, epoch[1:] * 5e-4)
+    both_losses = (kind[1:] == Kind.LOSS) & (kind[:-1] == Kind.LOSS)
+    new = (change < np.where(both_losses, 0, -rounding)) | (np.diff(under[rows]) != 0)
+    # The script's own `evaluate()` calls follow a summary, at its epoch.
+    goes_on = (kind[1:] == Kind.LOSS) | (kind[1:] == Kind.SUMMARY) | (change > rounding) | new
+    following = np.append(np.flatnonzero(goes_on), len(new))
+    ends = following[np.searchsorted(following, np.flatnonzero(kind[:-1] == Kind.SUMMARY))]
+    new[ends[ends < len(new)]] = True
+    if new.sum() >= MAX_TRAININGS:
+        raise ReadError(f"it holds more than the limit of {MAX_TRAININGS:,} trainings; split it")
+    # A script that evaluates before its first training does so before each.
+    starts = np.maximum(rows[1:][new] - rows[0], rows[:-1][new] + 1)
+    return [0, *starts.tolist(), len(lines)]
+
+
+def _with_bars_in_order(attempts: list[Attempt], bars: list[Frames]) -> list[Attempt]:
+    """A launch that was killed early has a bar but may have lost all of its dicts."""
+    if len(attempts) == len(bars):
+        return [replace(attempt, bar=bar) for attempt, bar in zip(attempts, bars, strict=True)]
+    redraws = [len(bar.redraws) for bar in bars]
+    paired, start = [], 0
+    for attempt in attempts:
+        if redraws[start:].count(len(attempt.own)) == 1:
+            start = redraws.index(len(attempt.own), start) + 1
+            paired.append(replace(attempt, bar=bars[start - 1]))
+        else:
+            paired.append(attempt)
+    return paired
+
+
+def _with_banners(attempts: list[Attempt], banners: list[Banner]) -> list[Attempt]:
+    """Buffered dicts can follow the next training's banner, so order counts before position."""
+    if len(attempts) == len(banners):
+        return [replace(a, banner=banner) for a, banner in zip(attempts, banners, strict=True)]
+    positions = [banner.position for banner in banners]
+    paired, taken = [], -1
+    for attempt in attempts:
+        index = bisect_left(positions, inf if attempt.apart else attempt.begin) - 1
+        fits = index > taken and (not attempt.apart or len(attempts) == 1)
+        paired.append(replace(attempt, banner=banners[index]) if fits else attempt)
+        taken = index
+    return paired

@@ -1,0 +1,77 @@
+"""Pairing a training's dicts with its bar's redraws, which gives their steps outright."""
+
+import numpy as np
+
+from tlsync.adapters.huggingface.attempts import Attempt
+from tlsync.adapters.huggingface.bars import Frames
+from tlsync.adapters.huggingface.epochs import Span
+from tlsync.adapters.huggingface.printed import Kind
+from tlsync.model import Floats
+
+# A resumed training can be one batch off in its epochs.
+_SLACK = 2
+
+
+def redrawn_steps(attempt: Attempt) -> Floats:
+    """Each record's step, or NaN where no redraw is surely its own."""
+    unknown = np.full(len(attempt.own), np.nan)
+    if attempt.bar is None:
+        return unknown
+    for pair in (_by_position, _by_order):
+        steps = unknown.copy()
+        paired, all_used = pair(attempt, attempt.bar)
+        steps[: len(paired)] = paired
+        # An evaluation at the start of a resume is drawn before the bar jumps.
+        steps[(steps == 0) & (attempt.epochs.low > 0)] = np.nan
+        if len(paired) and _rise(attempt, steps) and (all_used or _fit_epochs(attempt, steps)):
+            return steps
+    return unknown
+
+
+def _by_position(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
+    """Unbuffered, each dict stands between a blanking and its redraw. The last may lack one yet."""
+    redraws, position = bar.redraws, attempt.training.position
+    following = np.searchsorted(redraws.position, position)
+    drawn = following[following < len(redraws)]
+    if (
+        attempt.apart
+        or len(drawn) < len(position) - 1
+        or (np.diff(drawn) < 1).any()
+        or (redraws.blanked_at[drawn[1:]] > position[1 : len(drawn)]).any()
+        or (len(drawn) and redraws.blanked_at[drawn[0]] > position[0])
+    ):
+        return np.empty(0), False
+    # A dict that fills the buffer by itself is pushed out by the next, one redraw late.
+    if len(drawn) and drawn[0] == 1 and (np.diff(drawn) == 1).all() and not attempt.finished:
+        return np.empty(0), False
+    return redraws.count[drawn].astype(float), len(drawn) == len(redraws)
+
+
+def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
+    """Buffered, the k-th redraw is the k-th dict's. A kill loses the last dicts."""
+    redraws, count = bar.redraws, len(attempt.own)
+    # The last dict came out with a flush, so it was the newest then, or the one before.
+    drawn_by_then = np.searchsorted(redraws.position, attempt.training.position[-1])
+    if (
+        bar.count[0] > 0
+        or len(redraws) < count
+        or (attempt.finished and len(redraws) > count)
+        or (not attempt.apart and drawn_by_then > count + 1)
+    ):
+        return np.empty(0), False
+    return redraws.count[:count].astype(float), attempt.finished
+
+
+def _rise(attempt: Attempt, steps: Floats) -> bool:
+    losses = steps[attempt.training.kind == Kind.LOSS]
+    return not (np.diff(losses, prepend=0) < 1).any()
+
+
+def _fit_epochs(attempt: Attempt, steps: Floats) -> bool:
+    assert attempt.bar is not None
+    known, total = ~np.isnan(steps), float(attempt.bar.total[0])
+    epochs, steps = attempt.epochs[known], steps[known]
+    streamed = epochs.first_pass().rate(steps, steps, _SLACK) & Span(total, total)
+    return not epochs.rate(steps, steps, _SLACK).is_empty or (
+        not streamed.is_empty and bool((epochs.printed < 1).any())
+    )
