@@ -1,59 +1,120 @@
-"""What event files hold. Field numbers are those of event.proto, summary.proto and tensor.proto."""
+"""What an event file holds. Field numbers are those of event.proto and summary.proto."""
 
-from collections import defaultdict
-from typing import BinaryIO, NamedTuple
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import BinaryIO
 
 import numpy as np
+from numpy.typing import NDArray
 
+from tlsync.adapters.tensorboard import settings
+from tlsync.adapters.tensorboard.encode import HPARAMS_TAG
+from tlsync.adapters.tensorboard.points import Collector, Points
 from tlsync.adapters.tensorboard.records import Records
+from tlsync.adapters.tensorboard.tensors import single_numbers
 from tlsync.adapters.tensorboard.wire import (
     FIXED32,
     FIXED64,
     VARINT,
+    Fields,
+    Spans,
     descend,
     groups,
     spread,
 )
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Param
+
+_SESSION_START = 1
+_TENSOR = 8
+# Summaries from before plugins are known by their field.
+_OLD_KINDS = {4: "images", 5: "histograms", 6: "audio"}
 
 
-class Points(NamedTuple):
-    steps: Ints
-    values: Floats
-    times: Floats
-    lines: Ints
+@dataclass
+class EventFile:
+    records: Records
+    scalars: dict[str, Points] = field(default_factory=dict)
+    # The line and step of each SessionLog.START.
+    restarts: list[tuple[int, int]] = field(default_factory=list)
+    hparams: dict[str, Param] = field(default_factory=dict)
+    # From the Trainer's text summaries.
+    arguments: dict[str, Param] = field(default_factory=dict)
+    # The plugins whose data is there and is not read: "images", "histograms".
+    others: set[str] = field(default_factory=set)
+    lines: int = 0
 
 
-class Events:
-    def __init__(self) -> None:
-        self._chunks: dict[str, list[Points]] = defaultdict(list)
-        self._count = 0
+def parse(stream: BinaryIO) -> EventFile:
+    parser = _Parser(EventFile(Records(stream)))
+    with np.errstate(invalid="ignore"):  # widening a signalling NaN
+        for events in parser.file.records:
+            parser.add(events)
+    parser.file.scalars = parser.collector.take()
+    return parser.file
 
-    def read(self, stream: BinaryIO) -> Records:
-        records = Records(stream)
-        for events in records:
-            fields = events.fields()
-            time, step = fields.get(1, FIXED64), fields.get(2, VARINT)
-            times = spread(time.numbers("<f8"), time.owners, len(events), np.nan)
-            steps = spread(step.varints(), step.owners, len(events))
-            summaries = fields.get(5)
-            values = descend(summaries, 1)
-            event_of = summaries.owners[values.owners]
-            inner = values.fields()
-            tags, simple = inner.get(1), inner.get(2, FIXED32)
-            numbers = spread(simple.numbers("<f4").astype(np.float64), simple.owners, len(values))
-            tags = tags[spread(np.ones(len(simple), bool), simple.owners, len(values))[tags.owners]]
-            for rows in groups(tags.hashes()):
-                at = tags.owners[rows]
-                event = event_of[at]
-                self._chunks[tags[rows[:1]].texts()[0]].append(
-                    Points(steps[event], numbers[at], times[event], event + self._count)
-                )
-            self._count += len(events)
-        return records
 
-    def scalars(self) -> dict[str, Points]:
-        return {
-            tag: Points(*map(np.concatenate, zip(*chunks, strict=True)))
-            for tag, chunks in self._chunks.items()
-        }
+class _Parser:
+    def __init__(self, file: EventFile) -> None:
+        self.file, self.collector = file, Collector()
+        # By the tag's hash. Only a tag's first value need name its plugin.
+        self._tags: dict[int, tuple[str, str]] = {}
+
+    def add(self, events: Spans) -> None:
+        fields, count = events.fields(), len(events)
+        time, step = fields.get(1, FIXED64), fields.get(2, VARINT)
+        times = spread(time.numbers("<f8"), time.owners, count, np.nan)
+        steps = spread(step.varints(), step.owners, count)
+        self._add_restarts(fields.get(7), steps)
+
+        summaries = fields.get(5)
+        values = descend(summaries, 1)
+        event_of = summaries.owners[values.owners]
+        parts = values.fields()
+        numbers, is_number = _numbers(parts, len(values))
+        self.file.others.update(kind for number, kind in _OLD_KINDS.items() if parts.get(number))
+        for tag, plugin, rows in self._by_tag(parts.get(1), values):
+            if plugin in ("", "scalars"):
+                rows = rows[is_number[rows]]
+                at = event_of[rows]
+                points = Points(steps[at], numbers[rows], times[at], at + self.file.lines)
+                self.collector.add(tag, points)
+            else:
+                self._add_other(tag, plugin, values[rows])
+        self.file.lines += count
+
+    def _by_tag(self, tags: Spans, values: Spans) -> list[tuple[str, str, Ints]]:
+        """Each tag, its plugin, and the indexes of its values."""
+        hashes = tags.hashes()
+        grouped = {int(hashes[rows[0]]): rows for rows in groups(hashes)}
+        if new := [key for key in grouped if key not in self._tags]:
+            firsts = tags[np.array([grouped[key][0] for key in new])]
+            named = descend(values[firsts.owners], 9, 1, 1)
+            plugins = dict(zip(named.owners.tolist(), named.texts(), strict=True))
+            for index, (key, tag) in enumerate(zip(new, firsts.texts(), strict=True)):
+                self._tags[key] = tag, plugins.get(index, "")
+        return [(*self._tags[key], tags.owners[rows]) for key, rows in grouped.items()]
+
+    def _add_restarts(self, session_logs: Spans, steps: Ints) -> None:
+        status = session_logs.fields().get(1, VARINT)
+        at = session_logs.owners[status.owners[status.varints() == _SESSION_START]]
+        self.file.restarts += zip((at + self.file.lines).tolist(), steps[at].tolist(), strict=True)
+
+    def _add_other(self, tag: str, plugin: str, values: Spans) -> None:
+        file = self.file
+        if tag == HPARAMS_TAG:
+            file.hparams = file.hparams or settings.hparams(descend(values[:1], 9, 1, 2))
+        elif plugin == "text" and (found := settings.arguments(tag, descend(values, _TENSOR, 8))):
+            file.arguments = found | file.arguments  # `args` come first, and outrank the model's
+        else:
+            file.others.add(plugin)
+
+
+def _numbers(parts: Fields, count: int) -> tuple[Floats, NDArray[np.bool_]]:
+    """Each summary value's number, and whether it has one."""
+    simple, tensors = parts.get(2, FIXED32), parts.get(_TENSOR)
+    numbers, is_number = np.zeros(count), np.zeros(count, bool)
+    batches = [(tensors.owners[rows], found) for rows, found in single_numbers(tensors)]
+    for rows, found in (*batches, (simple.owners, simple.numbers("<f4"))):
+        numbers[rows], is_number[rows] = found, True
+    return numbers, is_number

@@ -66,16 +66,18 @@ class TensorBoardSink:
             ]
 
     def read(self, stored: Stored) -> dict[str, Series]:
-        from tlsync.adapters.tensorboard.events import Events
+        from tlsync.adapters.tensorboard.events import parse
+        from tlsync.adapters.tensorboard.points import Collector
 
-        events = Events()
+        collector = Collector()
         with self._failing_as("read"):
             for path in self._folder(stored).event_files():
                 with self._storage.open(path) as file:
-                    events.read(file)
+                    for tag, points in parse(file).scalars.items():
+                        collector.add(tag, points)
         return {
             tag: _by_step(Series(points.steps, points.values, points.times))
-            for tag, points in events.scalars().items()
+            for tag, points in collector.take().items()
         }
 
     def read_as_viewer(self, stored: Stored) -> dict[str, Series]:

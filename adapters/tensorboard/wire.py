@@ -21,6 +21,7 @@ VARINT, FIXED64, NESTED, FIXED32 = 0, 1, 2, 5
 _TOO_LONG = 2**40
 _FIXED_SIZES = np.array([0, 8, 0, _TOO_LONG, _TOO_LONG, 4, _TOO_LONG, _TOO_LONG])
 _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
+_LEADING_BYTES = np.tri(PADDING + 1, PADDING, -1, np.uint8) * np.uint8(0xFF)
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
 Bytes = NDArray[np.uint8]
@@ -43,6 +44,9 @@ class Spans:
     def __getitem__(self, where: Where) -> Spans:
         return Spans(self.data, self.starts[where], self.ends[where], self.owners[where])
 
+    def only(self, kept: NDArray[np.bool_]) -> Spans:
+        return self if kept.all() else self[np.flatnonzero(kept)]
+
     @property
     def sizes(self) -> Ints:
         return self.ends - self.starts
@@ -54,6 +58,16 @@ class Spans:
 
     def varints(self) -> Ints:
         return _varints(self.data, self.starts)[0]
+
+    def varint_sizes(self) -> Ints:
+        return _varints(self.data, self.starts)[1] - self.starts
+
+    def short_strings(self) -> NDArray[np.bytes_]:
+        """For spans of at most PADDING bytes."""
+        strings = self.numbers(f"S{PADDING}")
+        matrix = strings.view(np.uint8).reshape(-1, PADDING)
+        matrix &= _LEADING_BYTES.take(self.sizes, axis=0)
+        return strings
 
     def texts(self) -> list[str]:
         view, bounds = self.data.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
@@ -85,12 +99,12 @@ class Fields:
         data = messages.data
         rest = Spans(data, messages.starts, messages.ends, np.arange(len(messages)))
         for _ in range(MAX_FIELDS):
-            rest = _only(rest, rest.starts < rest.ends)
+            rest = rest.only(rest.starts < rest.ends)
             if not rest:
                 return
             keys, starts, ends = _next_field(data, rest.starts)
             whole = ends <= rest.ends
-            self._file(keys[whole], _only(Spans(data, starts, ends, rest.owners), whole))
+            self._file(keys[whole], Spans(data, starts, ends, rest.owners).only(whole))
             rest = Spans(data, ends, rest.ends, rest.owners)
         raise ReadError(f"a record has more than the limit of {MAX_FIELDS:,} fields")
 
@@ -145,10 +159,6 @@ def groups(labels: NDArray[Any]) -> Iterator[Ints]:
 def unaligned(data: Bytes, dtype: str) -> NDArray[Any]:
     """A view with a number starting at every byte."""
     return np.ndarray(len(data) - np.dtype(dtype).itemsize + 1, dtype, data, strides=(1,))
-
-
-def _only(spans: Spans, kept: NDArray[np.bool_]) -> Spans:
-    return spans if kept.all() else spans[np.flatnonzero(kept)]
 
 
 def _next_field(data: Bytes, at: Ints) -> tuple[Ints, Ints, Ints]:

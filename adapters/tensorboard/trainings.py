@@ -1,0 +1,182 @@
+"""From the event files of one directory to its trainings."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from tlsync.adapters.tensorboard import counters
+from tlsync.adapters.tensorboard.counters import Scalars
+from tlsync.adapters.tensorboard.events import EventFile
+from tlsync.adapters.tensorboard.points import Collector, Points, without_reevaluation
+from tlsync.assembly.piece import tells_runs_apart
+from tlsync.fragment import LAST_STEP, Fragment
+from tlsync.model import Param, Status, StepBasis, TimeBasis
+
+_PLACEHOLDER_TAG, _PLACEHOLDER = "hp_metric", -1
+_LEFT_OUT = ("images", "histograms", "audio", "text", "pr_curves", "mesh")
+
+
+@dataclass
+class _Stretch:
+    """One file's part of one training."""
+
+    scalars: Scalars
+    file: EventFile
+    recounted: list[str]
+
+    @property
+    def start(self) -> float:
+        return min(float(points.times[0]) for points in self.scalars.values())
+
+
+@dataclass
+class _Training:
+    stretches: list[_Stretch] = field(default_factory=list)
+    # Each tag's points in the first stretch that has it.
+    firsts: Scalars = field(default_factory=dict)
+    last_steps: dict[str, int] = field(default_factory=dict)
+
+    def admit(self, stretch: _Stretch) -> bool:
+        """Take the stretch in, unless it begins another training."""
+        scalars, firsts = stretch.scalars, self.firsts
+        main = max(filter(tells_runs_apart, firsts), key=lambda tag: len(firsts[tag]), default=None)
+        if main is not None and main not in scalars:
+            # A test of an earlier checkpoint logs that checkpoint's epoch. It is no resume.
+            scalars = self._new_points(scalars, [t for t in scalars if not tells_runs_apart(t)])
+        shared = [tag for tag in scalars if tag in firsts]
+        tag = max(shared, key=lambda tag: len(scalars[tag]) + len(firsts[tag]), default=None)
+        if tag is not None and counters.starts_over(firsts[tag], scalars[tag]):
+            if not _is_duplicate(firsts[tag], scalars[tag]):
+                return False
+            scalars = self._new_points(scalars, shared)
+        self.stretches.append(replace(stretch, scalars=scalars))
+        self.firsts = scalars | firsts
+        self.last_steps |= {tag: int(points.steps[-1]) for tag, points in scalars.items()}
+        return True
+
+    def _new_points(self, scalars: Scalars, tags: list[str]) -> Scalars:
+        """`scalars`, with only what `tags` add after their last step."""
+        known = (tag for tag in tags if tag in self.last_steps)
+        cut = {tag: scalars[tag][scalars[tag].steps > self.last_steps[tag]] for tag in known}
+        return {tag: points for tag, points in (scalars | cut).items() if points}
+
+
+def fragments(files: list[EventFile]) -> Iterator[Fragment]:
+    trainings = [_Training()]
+    for stretch in sorted((s for file in files for s in _stretches(file)), key=lambda s: s.start):
+        if not trainings[-1].admit(stretch):
+            trainings.append(_Training())
+            trainings[-1].admit(stretch)
+    # `add_hparams` and its like write files of their own.
+    loose = _first_wins(file.hparams for file in files if not file.scalars)
+    for index, training in enumerate(trainings):
+        if training.stretches:
+            fragment = _fragment(training.stretches)
+            fragment.params |= loose if len(trainings) == 1 else {}
+            fragment.resumed = False if index else None
+            yield fragment
+
+
+def _stretches(file: EventFile) -> list[_Stretch]:
+    marker = file.scalars.pop(_PLACEHOLDER_TAG, None)
+    if marker and (real := marker[marker.values != _PLACEHOLDER]):
+        file.scalars[_PLACEHOLDER_TAG] = real
+    if not file.scalars:
+        return []
+    recounted = counters.recounted(file.scalars)
+    ordered = {t: counters.in_step_order(p) for t, p in (file.scalars | recounted).items()}
+    return [_Stretch(part, file, list(recounted)) for part in counters.trainings_in(ordered)]
+
+
+def _is_duplicate(old: Points, new: Points) -> bool:
+    """Ranks write the same values at the same time. A second try with one seed comes later."""
+    count = min(len(old), len(new))
+    same = np.array_equal(old.values[:count], new.values[:count], equal_nan=True)
+    return same and bool(new.times[0] <= old.times[-1])
+
+
+def _fragment(stretches: list[_Stretch]) -> Fragment:
+    files = [stretch.file for stretch in stretches]
+    scalars = without_reevaluation(_joined(stretches))
+    arguments = _first_wins(file.arguments for file in reversed(files))
+    fragment = Fragment(
+        [points.column(tag) for tag, points in scalars.items()],
+        evidence="each event carries its step",
+        time_basis=TimeBasis.CLOCK,
+        params=arguments | _first_wins(file.hparams for file in files),
+        notes=list(_notes(files, scalars)),
+    )
+    if "train/train_runtime" in scalars:
+        fragment.status = Status.FINISHED
+    elif "num_train_epochs" in arguments and "train/loss" in scalars:
+        fragment.status = Status.KILLED  # the Trainer always logs its runtime at the end
+    if recounted := sorted({tag for stretch in stretches for tag in stretch.recounted}):
+        fragment.step_basis = StepBasis.ESTIMATED
+        fragment.evidence = (
+            f"the steps of {_some(recounted)} stay at 0 or start again each epoch, "
+            "so they are counted on; the others are as logged"
+        )
+    return fragment
+
+
+def _joined(stretches: list[_Stretch]) -> Scalars:
+    """Leaves out what a later SessionLog.START purges: every point at its step or above."""
+    offsets = np.cumsum([0, *(stretch.file.lines for stretch in stretches)])
+    restarts = [
+        (offset + line, step)
+        for stretch, offset in zip(stretches, offsets, strict=False)
+        for line, step in _own_restarts(stretch)
+    ]
+    collector = Collector()
+    for stretch, offset in zip(stretches, offsets, strict=False):
+        for tag, points in stretch.scalars.items():
+            collector.add(tag, replace(points, lines=points.lines + offset) if offset else points)
+    scalars = collector.take()
+    if not restarts:
+        return scalars
+    lines, steps = np.array([*restarts, (LAST_STEP, LAST_STEP)]).T
+    limits = np.minimum.accumulate(steps[::-1])[::-1]
+    kept = {t: p[p.steps < limits[np.searchsorted(lines, p.lines)]] for t, p in scalars.items()}
+    return {tag: points for tag, points in kept.items() if points}
+
+
+def _own_restarts(stretch: _Stretch) -> list[tuple[int, int]]:
+    """Those that the stretch goes on from. One at step 0 or 1 is only a beginning."""
+    lines = [points.lines for points in stretch.scalars.values()]
+    first, last = min((at[0] for at in lines), default=0), max((at[-1] for at in lines), default=0)
+    opens_file = all(points.lines[0] >= first for points in stretch.file.scalars.values())
+    return [
+        (line, step)
+        for line, step in stretch.file.restarts
+        if step > 1 and line < last and (opens_file or line > first)
+    ]
+
+
+def _notes(files: list[EventFile], scalars: Scalars) -> Iterator[str]:
+    if kinds := [kind for kind in _LEFT_OUT if any(kind in file.others for file in files)]:
+        yield f"only scalars are copied; left out: {', '.join(kinds)}"
+    if any(file.records.cut for file in files):
+        yield "an event file is cut off mid-write; its whole records were read"
+    if crowded := [tag for tag, points in scalars.items() if _mostly_repeats(points)]:
+        yield f"several values share each step of {_some(crowded)}; the last of them is kept"
+
+
+def _mostly_repeats(points: Points) -> bool:
+    repeated = points.steps[1:] == points.steps[:-1]
+    if 2 * np.count_nonzero(repeated) < len(points):
+        return False
+    return bool((points.values[1:] != points.values[:-1])[repeated].any())
+
+
+def _some(tags: list[str]) -> str:
+    return ", ".join(tags[:3]) + (f" and {len(tags) - 3} more" if len(tags) > 3 else "")
+
+
+def _first_wins(all_params: Iterable[dict[str, Param]]) -> dict[str, Param]:
+    merged: dict[str, Param] = {}
+    for params in all_params:
+        merged = params | merged
+    return merged

@@ -1,0 +1,120 @@
+"""The items of a history row: a key, and a value that is usually JSON text."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans, groups
+from tlsync.errors import ReadError
+from tlsync.model import Floats, Ints
+from tlsync.params import MAX_DEPTH
+
+Key = tuple[str, ...]
+
+KEY, NESTED_KEY, VALUE_JSON = 1, 2, 16
+_INTEGER, _NUMBER = 5, 6
+_STARTS_A_NUMBER = np.isin(np.arange(256), list(b"-0123456789NI"))
+_QUOTED_NUMBERS = [b'"NaN"', b'"Infinity"', b'"-Infinity"']
+_MEDIA = "_type"
+
+
+def parsed(text: str) -> Any:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+
+
+class Items:
+    """Turns items into numbers by key, and learns on the way which keys are media."""
+
+    def __init__(self) -> None:
+        self._keys: dict[int, Key] = {}
+        self.media: set[Key] = set()
+
+    def numbers(self, items: Spans) -> Iterator[tuple[Key, Ints, Floats]]:
+        """Each key with the rows that have a number for it. A key may come more than once."""
+        fields = items.fields()
+        texts = fields.get(VALUE_JSON)
+        values, is_number = _numbers(fields, len(items))
+        text_of = np.full(len(items), -1)
+        objects = np.flatnonzero(texts.numbers("u1") == ord("{"))
+        text_of[texts.owners[objects]] = objects
+        for key, at in self._by_key(items, fields):
+            if key and not any(key[:length] in self.media for length in range(1, len(key) + 1)):
+                plain, nested = at[is_number[at]], at[text_of[at] >= 0]
+                yield key, items.owners[plain], values[plain]
+                if len(nested):
+                    yield from self._inside(key, texts[text_of[nested]], items.owners[nested])
+
+    def _by_key(self, items: Spans, fields: Fields) -> list[tuple[Key, Ints]]:
+        # The fields of the key come first, so all of it is one stretch of bytes.
+        ends = items.starts.copy()
+        for part in fields.get(KEY), fields.get(NESTED_KEY):
+            ends[part.owners] = part.ends
+        hashes = Spans(items.data, items.starts, ends, items.owners).hashes()
+        grouped = {int(hashes[at[0]]): at for at in groups(hashes)}
+        if new := [code for code in grouped if code not in self._keys]:
+            keys = keys_of(items[np.array([grouped[code][0] for code in new])])
+            self._keys.update(zip(new, keys, strict=True))
+            self.media.update(key[:-1] for key in keys if key[-1:] == (_MEDIA,) and key[:-1])
+        return [(self._keys[code], at) for code, at in grouped.items()]
+
+    def _inside(self, key: Key, objects: Spans, rows: Ints) -> Iterator[tuple[Key, Ints, Floats]]:
+        """Older clients store a nested dict as one value."""
+        found: dict[Key, dict[int, float]] = {}
+        for row, text in zip(rows.tolist(), objects.texts(), strict=True):
+            for path, number in self._leaves(key, parsed(text)):
+                found.setdefault(path, {})[row] = number
+            if key in self.media:
+                break
+        for path, by_row in found.items():
+            yield path, np.array(list(by_row)), np.array(list(by_row.values()))
+
+    def _leaves(self, key: Key, value: Any) -> Iterator[tuple[Key, float]]:
+        if type(value) is float or (type(value) is int and value.bit_length() < 1024):
+            yield key, float(value)
+        elif isinstance(value, dict) and _MEDIA in value:
+            self.media.add(key)
+        elif isinstance(value, dict) and len(key) < MAX_DEPTH:
+            for name, inner in value.items():
+                yield from self._leaves((*key, name), inner)
+
+
+def keys_of(items: Spans) -> list[Key]:
+    fields = items.fields()
+    keys: list[list[str]] = [[] for _ in range(len(items))]
+    for parts in fields.get(KEY), fields.get(NESTED_KEY):
+        for item, text in zip(parts.owners.tolist(), parts.texts(), strict=True):
+            keys[item].append(text)
+    return [tuple(key[:MAX_DEPTH]) for key in keys]
+
+
+def _numbers(fields: Fields, count: int) -> tuple[Floats, Any]:
+    """Each item's number, and whether it has one."""
+    values, is_number = np.zeros(count), np.zeros(count, bool)
+    integers, doubles = fields.get(_INTEGER, VARINT), fields.get(_NUMBER, FIXED64)
+    zigzag = integers.varints()
+    for owners, found in (
+        (integers.owners, (zigzag.view(np.uint64) >> 1).view(np.int64) ^ -(zigzag & 1)),
+        (doubles.owners, doubles.numbers("<f8")),
+        *_json_numbers(fields.get(VALUE_JSON)),
+    ):
+        values[owners], is_number[owners] = found, True
+    return values, is_number
+
+
+def _json_numbers(texts: Spans) -> Iterator[tuple[Ints, Floats]]:
+    texts = texts.only((texts.sizes > 0) & (texts.sizes <= PADDING))
+    first = texts.numbers("u1")
+    quoted, bare = texts.only(first == ord('"')), texts.only(_STARTS_A_NUMBER[first])
+    strings = quoted.short_strings()
+    for spelling in _QUOTED_NUMBERS:
+        owners = quoted.owners[strings == spelling]
+        yield owners, np.full(len(owners), float(spelling[1:-1]))
+    try:
+        yield bare.owners, bare.short_strings().astype(np.float64)
+    except ValueError as error:
+        raise ReadError("its history has a value that is not JSON") from error
