@@ -6,6 +6,7 @@ import tempfile
 from pathlib import Path
 
 from tlsync.adapters.mlflow.address import Address
+from tlsync.adapters.mlflow.failures import explain
 from tlsync.errors import SinkError, TlsyncError
 from tlsync.names import unused
 from tlsync.secrets import mask
@@ -29,8 +30,10 @@ def attach_logs(change: Change, artifact_uri: str, address: Address) -> None:
         try:
             get_artifact_repository(artifact_uri, address.uri).log_artifacts(staging, FOLDER)
         except Exception as error:  # each kind of artifact store raises its own
-            problem = f"its logs cannot be attached ({error}); leave out --attach-logs"
-            raise SinkError(address.hide(problem)) from None
+            cause = explain(error, address)
+            raise SinkError(
+                f"its logs cannot be attached ({cause}); leave out --attach-logs"
+            ) from None
 
 
 def _copy_masked(uri: str, folder: Path) -> None:

@@ -15,7 +15,8 @@ from tlsync.adapters.mlflow import client, legal, tags
 from tlsync.adapters.mlflow.address import Address
 from tlsync.adapters.mlflow.attachments import attach_logs
 from tlsync.adapters.mlflow.draft import Draft, aside_tags
-from tlsync.adapters.mlflow.store import Held, deleted_experiment, series_of, vanished_run
+from tlsync.adapters.mlflow.failures import deleted_experiment, explain, is_refusal, vanished_run
+from tlsync.adapters.mlflow.store import Held, series_of
 from tlsync.errors import SinkError
 from tlsync.model import Series
 from tlsync.record import Record
@@ -26,13 +27,6 @@ TAGS_A_REQUEST = 100
 CREATE_TRIES = 5
 
 _ACTIVE, _ALL = 1, 3  # MLflow's ViewType
-# These concern one run. Any other error is the store's, and ends the write.
-_REFUSALS = (
-    "INVALID_PARAMETER_VALUE",
-    "RESOURCE_DOES_NOT_EXIST",
-    "PERMISSION_DENIED",
-    "INVALID_STATE",
-)
 
 Batch = list[tuple[str, Series]]
 
@@ -90,9 +84,9 @@ class ClientStore:
             except SinkError as error:
                 return error
             except Exception as error:
-                if not _is_refusal(error):
+                if not is_refusal(error):
                     raise
-                return SinkError(self._address.hide(f"MLflow refused it: {error}"))
+                return SinkError(explain(error, self._address))
 
         try:
             return list(runs.map(attempt, drafts))
@@ -119,7 +113,7 @@ class ClientStore:
             return self._fill(draft, held, senders)
         except Exception as error:
             # A sync that came later with a lower id may have withdrawn this run meanwhile.
-            if not _is_refusal(error) or not (winner := elect()) or winner.id == held.id:
+            if not is_refusal(error) or not (winner := elect()) or winner.id == held.id:
                 raise
             return self._fill(draft, winner, senders)
 
@@ -133,7 +127,7 @@ class ClientStore:
                 self._set_tags(loser.id, aside_tags(loser, twins[0].id))
                 self._client.delete_run(loser.id)
             except Exception as error:
-                if not _is_refusal(error):  # else the other sync has withdrawn it first
+                if not is_refusal(error):  # else the other sync has withdrawn it first
                     raise
         return twins[0] if twins else None
 
@@ -252,7 +246,3 @@ def _paged(search: Callable[..., Any]) -> Iterator[Any]:
     while page.token:
         page = search(page_token=page.token)
         yield from page
-
-
-def _is_refusal(error: Exception) -> bool:
-    return getattr(error, "error_code", None) in _REFUSALS

@@ -29,6 +29,7 @@ METRIC_COLUMNS = "run_uuid, key, value, timestamp, step, is_nan"
 def metric_columns(series: Series) -> list[np.ndarray]:
     """The last four of `METRIC_COLUMNS`."""
     values = np.nan_to_num(series.values, nan=0.0, posinf=legal.LARGEST, neginf=-legal.LARGEST)
+    values += 0.0  # -0.0 becomes 0.0, as it does through MLflow's client
     return [values, legal.milliseconds(series.times), series.steps, np.isnan(series.values)]
 
 

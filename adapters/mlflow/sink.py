@@ -14,6 +14,7 @@ from tlsync.adapters.mlflow.address import Address
 from tlsync.adapters.mlflow.client_store import ClientStore
 from tlsync.adapters.mlflow.databases import Postgres
 from tlsync.adapters.mlflow.draft import Draft, Options, experiment_of
+from tlsync.adapters.mlflow.failures import explain
 from tlsync.adapters.mlflow.locks import machine_lock
 from tlsync.adapters.mlflow.opening import create_store, open_store
 from tlsync.adapters.mlflow.sql_store import artifact_root
@@ -158,10 +159,9 @@ class MlflowSink:
             # Drivers, artifact stores and MLflow's plugins each raise their own kinds.
             if not isinstance(error, Exception):
                 raise
-            cause = " ".join(str(error).split()) or type(error).__name__
-            # The cause is cut off because its own message may hold the password.
-            hidden = error if self._address.uri == self.location else None
-            raise SinkError(self._address.hide(f"{self.location}: {cause}")) from hidden
+            # A traceback shows the cause's own message, which may hold the password.
+            cause = error if self._address.uri == self.location else None
+            raise SinkError(f"{self.location}: {explain(error, self._address)}") from cause
 
 
 def _stored(run_id: str, draft: Draft) -> Stored:

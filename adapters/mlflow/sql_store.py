@@ -16,8 +16,9 @@ from tlsync.adapters.mlflow.address import Address
 from tlsync.adapters.mlflow.attachments import attach_logs
 from tlsync.adapters.mlflow.databases import METRIC_COLUMNS, Database, metric_columns
 from tlsync.adapters.mlflow.draft import Draft, aside_tags
+from tlsync.adapters.mlflow.failures import deleted_experiment, vanished_run
 from tlsync.adapters.mlflow.legal import Limits
-from tlsync.adapters.mlflow.store import Held, deleted_experiment, series_of, vanished_run
+from tlsync.adapters.mlflow.store import Held, series_of
 from tlsync.errors import SinkError
 from tlsync.model import Series
 

@@ -49,14 +49,3 @@ def series_of(points: Iterable[tuple[int, float, int]]) -> Series:
     table = table[np.lexsort((table["timestamp"], table["step"]))]
     values = with_infinities(table["value"])
     return Series(table["step"].copy(), values, table["timestamp"] / 1000)
-
-
-def deleted_experiment(name: str, experiment_id: object) -> SinkError:
-    return SinkError(
-        f"the experiment {name!r} is deleted, and MLflow keeps its name; choose another with "
-        f"--experiment, or run `mlflow experiments restore --experiment-id {experiment_id}`"
-    )
-
-
-def vanished_run(run_id: str) -> SinkError:
-    return SinkError(f"run {run_id} was deleted during the sync; sync again")
