@@ -62,10 +62,11 @@ def _accumulates(table: Table, name: str, steps: Floats) -> bool:
     column = table.numbers[name]
     if not np.isfinite(column.values).all():
         return False
-    changes = np.diff(column.values)[np.diff(steps[column.rows]) > 0]
-    if "elapsed" in name.lower():
-        return 10 * np.count_nonzero(changes < 0) <= len(changes)
-    return 10 * np.count_nonzero(changes <= 0) <= len(changes)
+    changes, strides = np.diff(column.values), np.diff(steps[column.rows])
+    falls = np.count_nonzero((changes < 0) & (strides >= 0))
+    rises = np.count_nonzero(changes > 0)
+    moves = "elapsed" in name.lower() or 2 * rises >= np.count_nonzero(strides > 0)
+    return bool(moves and 10 * falls <= rises)
 
 
 def _dated(table: Table, name: str) -> Floats | None:

@@ -6,11 +6,12 @@ from collections import Counter
 from typing import NamedTuple
 
 from tlsync.adapters.tables import cells
-from tlsync.adapters.tables.vocabulary import is_counter
+from tlsync.adapters.tables.vocabulary import is_counter, is_result
 
 SEPARATORS = ",\t;|"
 MOST_LINES_ABOVE = 40
 _ROWS_JUDGED = 30
+_LONGEST_NAME = 100
 _SURELY_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d{4,},\d+|[\d.]+,(?:\d\d?|\d{4,})|\d,\d+[eE].*)%?")
 _SURELY_DECIMAL_POINT = re.compile(r"-?(?:0\.\d+|\d{4,}\.\d+|[\d,]+\.(?:\d\d?|\d{4,}))%?")
 # `loss: 0.3` or `lr=0.1`: a cell of a console line.
@@ -39,19 +40,38 @@ def split_line(line: str, separator: str) -> list[str]:
 
 def layout_of(start: bytes) -> Layout | None:
     """`start` is the beginning of the text, with LF line ends."""
-    lines = start.split(b"\n", MOST_LINES_ABOVE + 4 * _ROWS_JUDGED)[:-1] or [start]
+    lines = start.split(b"\n", MOST_LINES_ABOVE + 2 * _ROWS_JUDGED)[:-1]
     texts = [line.decode(errors="replace") for line in lines]
-    best: tuple[int, Layout] | None = None
+    multiline = _has_cells_of_several_lines(texts)
+    records = joined_records(texts) if multiline else texts
+    layouts = []
     for separator in [each for each in SEPARATORS if each.encode() in start] or ",":
-        rows = [split_line(text, separator) for text in texts]
-        above = _header_index(rows)
-        if above is not None and (best is None or len(rows[above]) > best[0]):
-            body = [cell.strip() for row in rows[above + 1 :] for cell in row]
-            multiline = sum(text.count('"') % 2 for text in texts[above + 1 :]) >= 2
+        rows = [split_line(record, separator) for record in records]
+        at = _header_index(rows)
+        # A table in a box is for the text reader.
+        if at is not None and not records[at].lstrip().startswith("|"):
+            above = sum(record.count("\n") + 1 for record in records[: at + 1]) - 1
+            body = [cell.strip() for row in rows[at + 1 :] for cell in row[:100]]
             comma = _has_decimal_commas(body, separator)
-            layout = Layout(separator, rows[above], lines[above], above, comma, multiline)
-            best = len(rows[above]), layout
-    return best[1] if best else None
+            layouts.append(Layout(separator, rows[at], lines[above], above, comma, multiline))
+    return max(layouts, key=lambda layout: _rank(layout.header), default=None)
+
+
+def joined_records(lines: list[str]) -> list[str]:
+    """Lines joined where a quoted cell goes on."""
+    records: list[list[str]] = []
+    is_open = False
+    for line in lines:
+        if not is_open:
+            records.append([])
+        records[-1].append(line)
+        is_open ^= bool(line.count('"') % 2)
+    return ["\n".join(record) for record in records]
+
+
+def _has_cells_of_several_lines(lines: list[str]) -> bool:
+    unpaired = [line for line in lines if line.count('"') % 2]
+    return len(unpaired) > 1 and bool(re.search(f'(?:^|[{SEPARATORS}])"', unpaired[0]))
 
 
 def is_data(row: list[str]) -> bool:
@@ -71,25 +91,34 @@ def _is_number(cell: str) -> bool:
 
 
 def _header_index(rows: list[list[str]]) -> int | None:
-    """The last row of names above the first rows of numbers that are about as wide."""
-    filled = [(at, row) for at, row in enumerate(rows) if any(cell.strip() for cell in row)]
-    header: tuple[int, list[str]] | None = None
-    for position, (at, row) in enumerate(filled[:MOST_LINES_ABOVE]):
-        if header and is_data(row) and _fits(header[1], [r for _, r in filled[position:]]):
-            return header[0]
-        # A row of units may follow the names, and a note may follow either.
-        if is_header(row) and (header is None or _rank(row) >= _rank(header[1])):
-            header = at, row
-    return None
+    """The best row of names that has rows of numbers, about as wide, below it."""
+    filled = [at for at, row in enumerate(rows) if any(cell.strip() for cell in row)]
+    header: int | None = None
+    found: int | None = None
+    for position, at in enumerate(filled[:MOST_LINES_ABOVE]):
+        row = rows[at]
+        body = [rows[below] for below in filled[position : position + _ROWS_JUDGED]]
+        if header is not None and header != found and is_data(row) and _fits(rows[header], body):
+            found = header
+        if found is not None and _names_a_log(rows[found]):
+            break
+        # Until a header is sure, a better one may follow: settings are often listed above it.
+        if is_header(row) and (found is None or _names_a_log(row)):
+            header = at if header is None or _rank(row) >= _rank(rows[header]) else header
+    return found
 
 
 def _rank(row: list[str]) -> tuple[bool, int]:
-    named = [cell for cell in row if cell.strip()]
-    return len(named) > 1 and any(map(is_counter, named)) and not is_data(row), len(named)
+    return _names_a_log(row), sum(bool(cell.strip()) for cell in row)
+
+
+def _names_a_log(row: list[str]) -> bool:
+    names = [cell for cell in row if len(cell) < _LONGEST_NAME]
+    has_counter = len(row) > 1 and any(map(is_counter, names))
+    return has_counter and any(map(is_result, names)) and not is_data(row)
 
 
 def _fits(header: list[str], rows: list[list[str]]) -> bool:
-    rows = rows[:_ROWS_JUDGED]
     if _shape(header) == _shape(rows[0]):
         return False
     widths = Counter(len(row) for row in rows)

@@ -1,14 +1,16 @@
 """CSV and TSV tables."""
 
+import re
 from collections.abc import Iterable
 
 from tlsync.adapters.tables.csv_layout import Layout, layout_of
 from tlsync.errors import NotALog
-from tlsync.files.file import File
+from tlsync.files.file import HEAD_BYTES, File
 from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
 SUFFIXES = (".csv", ".tsv")
+_COUNTER = re.compile(rb"(?i)(?:step|epoch|iter|iteration)\"?[,;\t]")
 
 
 def sniff(file: File) -> bool:
@@ -41,4 +43,7 @@ def read(file: File, hints: Hints) -> Iterable[Fragment]:
 
 
 def _layout(file: File) -> Layout | None:
-    return layout_of(file.start.replace(b"\r", b"\n") + b"\n")
+    start = file.start.replace(b"\r", b"\n")
+    if len(file.head) == HEAD_BYTES and start.count(b"\n") < 3 and _COUNTER.search(start):
+        start = next(file.blocks(), b"")  # thousands of columns
+    return layout_of(start + b"\n")

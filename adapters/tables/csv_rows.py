@@ -1,13 +1,16 @@
 """The rows of a delimited text. Arrow parses them; this mends what it would refuse."""
 
 import re
+from collections.abc import Sequence
+from dataclasses import replace
 
 import pyarrow as pa
 from pyarrow import csv
 
 from tlsync.adapters.tables import cells
 from tlsync.adapters.tables.builder import Builder, distinct
-from tlsync.adapters.tables.csv_layout import Layout, is_data, is_header, split_line
+from tlsync.adapters.tables.csv_layout import Layout, is_data, is_header, joined_records, split_line
+from tlsync.adapters.tables.formulas import unguard
 from tlsync.adapters.tables.from_arrow import add_table
 from tlsync.adapters.tables.table import Table
 from tlsync.adapters.tables.vocabulary import is_label
@@ -35,7 +38,7 @@ class Rows:
 
     @property
     def notes(self) -> list[str]:
-        cut = ["the last row is cut off, and was left out"] * self._cut
+        cut = ["the last row is cut off, and was left out"] * bool(self._cut or self._open_cell)
         skipped = f"{self._skipped} rows do not fit the header, and were left out"
         return cut + [skipped] * bool(self._skipped)
 
@@ -45,18 +48,23 @@ class Rows:
                 f"most rows have more cells than the {len(self._names)} that the header names; "
                 "complete the header, or quote the cells that contain the separator"
             )
-        return self._builder.table()
+        table = self._builder.table()
+        for name in filter(is_label, table.texts):
+            spellings = list(map(unguard, table.texts[name].spellings))
+            table.texts[name] = replace(table.texts[name], spellings=spellings)
+        return table
 
     def add(self, block: bytes) -> None:
         """Takes whole lines, or the last line if no newline ends it."""
         block = self._open_cell + block.replace(b"\r", b"\n")
+        is_last_line = b"\n" not in block
         self._open_cell = b""
         if self._lines_to_skip:
             *skipped, block = block.split(b"\n", self._lines_to_skip)
             self._lines_to_skip -= len(skipped)
             if self._lines_to_skip:
                 return
-        if not block.endswith(b"\n") and not self._layout.multiline and self._looks_cut(block):
+        if is_last_line and self._looks_cut(block):
             self._cut = True
             return
         if self._layout.multiline and block.count(b'"') % 2 and len(block) < MAX_LINE_BYTES:
@@ -96,27 +104,30 @@ class Rows:
             parsed = self._arrow_table(mended)
         add_table(self._builder, parsed)
 
-    def _arrow_table(self, text: bytes) -> pa.Table:
-        return csv.read_csv(
+    def _arrow_table(self, text: bytes, verbatim: Sequence[str] = ()) -> pa.Table:
+        labels = filter(is_label, self._names)
+        parsed = csv.read_csv(
             pa.py_buffer(text),
             csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(text) + 1),
             csv.ParseOptions(delimiter=self._layout.separator),
             csv.ConvertOptions(
-                column_types={name: pa.binary() for name in self._names if is_label(name)},
+                column_types=dict.fromkeys([*labels, *verbatim], pa.binary()),
                 null_values=cells.GAPS,
                 true_values=[],
                 false_values=[],
                 decimal_point="," if self._layout.decimal_comma else ".",
-                timestamp_parsers=[csv.ISO8601],
             ),
         )
+        # Arrow takes 01:30 for half past one, where a log means 90 seconds.
+        spans = [field.name for field in parsed.schema if pa.types.is_time(field.type)]
+        return self._arrow_table(text, spans) if spans else parsed
 
     def _mended(self, text: bytes) -> bytes:
         """Short rows filled up, and lines that are no rows removed."""
         separator, width = self._layout.separator, len(self._names)
         lines = text.decode(errors="replace").split("\n")
         kept = []
-        for line in _records(lines) if self._layout.multiline else lines:
+        for line in joined_records(lines) if self._layout.multiline else lines:
             row = split_line(line, separator)
             if len(row) > width and any(cell.strip() for cell in row[width:]):
                 self._skipped += is_data(row)
@@ -143,18 +154,6 @@ def _quoted(cell: str) -> str:
 
 def _has_joined_lines(text: bytes, parsed: pa.Table) -> bool:
     return b'"' in text and bool(parsed.num_rows < len(re.findall(rb"[^\n]+", text)))
-
-
-def _records(lines: list[str]) -> list[str]:
-    """Lines joined where a quoted cell goes on."""
-    records: list[list[str]] = []
-    is_open = False
-    for line in lines:
-        if not is_open:
-            records.append([])
-        records[-1].append(line)
-        is_open ^= bool(line.count('"') % 2)
-    return ["\n".join(record) for record in records]
 
 
 def _last_closed_line(block: bytes) -> int:

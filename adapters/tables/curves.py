@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -20,7 +21,7 @@ from tlsync.adapters.tables.kinds import (
     kinds_of,
 )
 from tlsync.adapters.tables.steps import status_of, steps_of
-from tlsync.adapters.tables.table import Mask, Numbers, Table, grouped
+from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward, grouped
 from tlsync.fragment import EPOCH, Column, Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis
 from tlsync.names import canonical, split_of
@@ -68,7 +69,8 @@ def fragment_of(
     metrics = metric_columns(table, counters, dialect)
     kinds = kinds_of(table, counters)
     curves = {name: list(_curves(name, table, kinds, dialect, split)) for name in metrics}
-    steps = steps_of(table, counters, _training_rows(table, curves), hints)
+    training = _training_rows(table, curves)
+    steps = steps_of(table, counters, training, hints)
     clock = clock_of(table, steps.of_row)
     axes = _Axes(steps.of_row, clock.of_row)
     basis, evidence = dialect.derived or (steps.basis, steps.evidence)
@@ -79,7 +81,8 @@ def fragment_of(
 
     drawn = {*counters.names, *clock.columns, kind_column(table)}
     for name in metrics:
-        if name not in drawn and (dialect.tracked or not _is_setting(name, table.numbers[name])):
+        is_summary = all(curve.closing for curve in curves[name])
+        if name not in drawn and (dialect.tracked or is_summary or not _is_setting(table, name)):
             columns = [column for curve in curves[name] if (column := axes.column(curve))]
             fragment.columns += columns
             drawn.update([name] if columns else [])
@@ -89,7 +92,8 @@ def fragment_of(
         is_epoch = not words.EPOCHS[-1].match(words.key_of(counters.epoch))
         name = EPOCH if is_epoch else canonical(counters.epoch)
         epochs = table.numbers[counters.epoch]
-        epochs = epochs[~np.isnan(epochs.values)] if np.isnan(epochs.values).any() else epochs
+        kept = _in_step(steps.of_row, training)[epochs.rows] & ~np.isnan(epochs.values)
+        epochs = epochs if kept.all() else epochs[kept]
         if column := axes.column(Curve(name, counters.epoch, epochs, closing=False)):
             fragment.columns.append(_last_at_each_step(column))
     fragment.params = _constants(table.without(*filter(None, drawn)))
@@ -104,13 +108,16 @@ def _curves(
     codes = kinds.of_row[cells.rows]
     uniform = (codes == codes[0]).all()
     parts = [(codes[0], cells)] if uniform else [(code, cells[at]) for code, at in grouped(codes)]
+    # Beside `loss_avg`, `loss_val` is a meter's latest value, not a validation loss.
+    is_meter = name.endswith("_val") and f"{name[:-4]}_avg" in table.numbers
+    spelling = f"{name[:-4]}_value" if is_meter else name
+    is_rate = words.RATE.match(words.key_of(name))
     taken: set[str] = set()
     for code, part in parts:
         kind = kinds.kinds[code]
-        is_rate = words.RATE.match(words.key_of(name))
         if (is_rate and taken) or (kind == UNCOUNTED and not words.is_result(name)):
             continue
-        metric = _metric_name(name, kind, dialect, None if is_rate else kind.split or split)
+        metric = _metric_name(spelling, kind, dialect, None if is_rate else kind.split or split)
         original = name if kind.split in (None, "train") or is_rate else f"{kind.split}_{name}"
         if kind.detail and not kind.closing and metric in taken:
             metric, original = f"{metric}_{kind.detail}", f"{original}_{kind.detail}"
@@ -142,11 +149,19 @@ def _training_rows(table: Table, curves: dict[str, list[Curve]]) -> Mask:
         return not curve.closing, words.is_result(curve.original), trains, len(curve.cells)
 
     training = np.zeros(table.length, bool)
-    if longest := max(
-        (curve for each in curves.values() for curve in each), key=rank, default=None
-    ):
+    if longest := max(chain.from_iterable(curves.values()), key=rank, default=None):
         training[longest.cells.rows] = True
     return training
+
+
+def _in_step(steps: Floats, training: Mask) -> Mask:
+    """The training rows, and others that lie between their neighbours' steps."""
+    if training.all():
+        return training
+    trained = np.where(training, steps, np.nan)
+    before, after = carried_forward(trained), carried_forward(trained[::-1])[::-1]
+    in_step: Mask = training | ~((steps < before) | (steps > after))
+    return in_step
 
 
 class _Axes:
@@ -190,8 +205,8 @@ def _last_at_each_step(column: Column) -> Column:
     return column if moves.all() else column[np.append(moves, True)]
 
 
-def _is_setting(name: str, cells: Numbers) -> bool:
-    return not (words.is_metric(name) or split_of(name) or "/" in name) and cells.is_constant
+def _is_setting(table: Table, name: str) -> bool:
+    return not (words.is_metric(name) or split_of(name) or "/" in name or table.varies(name))
 
 
 def _constants(table: Table) -> dict[str, Param]:

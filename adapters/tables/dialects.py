@@ -9,6 +9,7 @@ from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.adapters.tables.table import Table, Texts, carried_forward
 from tlsync.adapters.tables.vocabulary import key_of
 from tlsync.model import StepBasis
+from tlsync.names import split_of
 
 
 @dataclass(frozen=True)
@@ -34,7 +35,9 @@ class Dialect:
 
 
 def _sum_epoch_times(table: Table) -> Table:
-    return table.with_numbers("time", np.nancumsum(table.dense("time")))
+    times = table.dense("time")
+    is_summed = not (np.diff(times) <= 0).any()
+    return table if is_summed else table.with_numbers("time", np.nancumsum(times))
 
 
 def _sum_episode_lengths(table: Table) -> Table:
@@ -45,7 +48,9 @@ def _mmcv(table: Table) -> Table:
     """On a validation row `iter` is the number of validation batches."""
     if "mode" not in table.texts:
         return table
-    training = np.array([mode == "train" for mode in table.texts["mode"].spellings] + [False])
+    training = np.array(
+        [split_of(mode) == "train" for mode in table.texts["mode"].spellings] + [False]
+    )
     iters = np.where(training[table.codes("mode")], table.dense("iter"), np.nan)
     return table.with_numbers("iter", iters)
 
@@ -87,7 +92,7 @@ DIALECTS = {
     ),
     "fastai": Dialect(
         marks="epoch train_loss valid_loss time",
-        held_out="(?!lr|learning)",
+        held_out="accuracy|error_rate|.*_score|dice|top_k|perplexity|_?r?mse|mae",
         prepare=_sum_epoch_times,
     ),
     "Ray Tune": Dialect(

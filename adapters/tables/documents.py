@@ -29,7 +29,7 @@ def tables_in(value: Any, path: Path = ()) -> Iterator[Found]:
         raise too_deep()
     if isinstance(value, list) and value:
         yield from _in_list(value, path)
-    elif isinstance(value, dict) and value:
+    elif isinstance(value, dict) and value and "_type" not in value:  # not W&B's media
         yield from _in_object(value, path)
 
 
@@ -41,11 +41,7 @@ def _in_list(items: list[Any], path: Path) -> Iterator[Found]:
         else:
             for number, item in enumerate(items, 1):
                 yield from tables_in(item, (*path, _own_name(item) or str(number)))
-    elif (
-        _is_series(first)
-        and len(first) in _PAIRS
-        and (table := _of_rows(_PAIRS[len(first)], items))
-    ):
+    elif _is_series(first) and (table := _of_rows(_PAIRS.get(len(first), ()), items)):
         steps = table.dense("step")
         if (np.diff(steps) >= 0).mean() > 0.9 and (steps == np.floor(steps)).all():
             yield Found(path, table)
@@ -57,10 +53,9 @@ def _in_object(members: dict[str, Any], path: Path) -> Iterator[Found]:
             yield Found(path, table)
         return
     if (counter := _numbered(members, path)) and not _holds_history(next(iter(members.values()))):
-        records = (each if isinstance(each, dict) else {"value": each} for each in members.values())
-        numbers = map(_number_in, members)
         rows = [
-            {counter: number, **record} for number, record in zip(numbers, records, strict=True)
+            {counter: _number_in(key)} | (value if isinstance(value, dict) else {"value": value})
+            for key, value in members.items()
         ]
         yield Found(path, _of_records(rows))
         return
@@ -79,16 +74,17 @@ def _lists_in(members: dict[str, Any], path: Path) -> dict[str, list[Any]]:
         if _is_series(value):
             lists[key] = value
         elif _is_by_split(key, value):
-            lists |= {
-                f"{key}/{inner}": cells for inner, cells in value.items() if _is_series(cells)
-            }
-        elif isinstance(value, dict) and _numbered(value, path) and index in (None, list(value)):
-            if _is_series(cells := list(value.values())):
-                lists[key], index = cells, list(value)
+            lists |= {f"{key}/{inner}": cells for inner, cells in value.items()}
+        elif _is_indexed_series(value) and index in (None, list(value)):
+            lists[key], index = list(value.values()), list(value)
     if index and not any(map(words.is_counter, lists)):
         lists[_numbered(dict.fromkeys(index), path) or ""] = list(map(_number_in, index))
     check_width(len(lists))
     return lists
+
+
+def _is_indexed_series(value: Any) -> bool:
+    return isinstance(value, dict) and bool(_numbered(value, ())) and _is_series([*value.values()])
 
 
 def _is_by_split(key: str, value: Any) -> bool:
@@ -147,10 +143,9 @@ def _names_history(key: str) -> bool:
 
 
 def _own_name(item: Any) -> str | None:
-    names = item.items() if isinstance(item, dict) else ()
-    return next(
-        (text for key, text in names if words.is_label(key) and isinstance(text, str)), None
-    )
+    members = item.items() if isinstance(item, dict) else ()
+    names = (text for key, text in members if words.is_label(key) and isinstance(text, str))
+    return next(names, None)
 
 
 def _numbered(members: dict[str, Any], path: Path) -> str | None:

@@ -3,7 +3,6 @@
 import numpy as np
 
 from tlsync.adapters.tables.counters import MAX_STEP
-from tlsync.adapters.tables.formulas import unguard
 from tlsync.adapters.tables.table import Table, grouped
 from tlsync.errors import ReadError
 from tlsync.fragment import Column, Fragment
@@ -31,9 +30,9 @@ def exported_runs(table: Table) -> list[Fragment]:
                 evidence="the column 'step'",
                 time_basis=TimeBasis.CLOCK,
                 resumed=False,
-                title=unguard(runs.spellings[run]),
+                title=runs.spellings[run],
             )
-        name = unguard(metrics.spellings[metric])
+        name = metrics.spellings[metric]
         # A series is written in one stretch, which needs no copy.
         at = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
         fragments[run].columns.append(Column(name, name, whole_steps[at], values[at], times[at]))

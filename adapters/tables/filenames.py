@@ -43,7 +43,7 @@ def _tensorboard_export(stem: str, table: Table, value: str, hints: Hints) -> li
         metric, family = stem, "tensorboard"
     else:  # Newer versions name the file after the run alone.
         metric, family = "value", f"tensorboard {stem}"
-    fragments = fragments_of(table.renamed(value, metric), hints, dialect=TRACKER)
+    fragments = fragments_of(table.renamed(value, metric), hints, dialect=TRACKER, vouched=True)
     title = run if run and run.strip(".") else None
     return [replace(fragment, family=family, title=title) for fragment in fragments]
 

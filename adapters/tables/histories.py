@@ -1,6 +1,7 @@
 """A JSON document's runs: its tables, interpreted and put together."""
 
 from collections import defaultdict
+from contextlib import suppress
 from itertools import islice
 from typing import Any
 
@@ -8,9 +9,10 @@ import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import TRACKER
-from tlsync.adapters.tables.documents import Found, tables_in
+from tlsync.adapters.tables.documents import Found, Path, tables_in
 from tlsync.adapters.tables.filenames import fragments_in
 from tlsync.adapters.tables.interpret import fragments_of
+from tlsync.adapters.tables.table import Table
 from tlsync.errors import NotALog
 from tlsync.files.file import File
 from tlsync.fragment import EPOCH, Column, Fragment
@@ -26,23 +28,47 @@ _MOST_PARAMS = 500
 def runs_in(document: Any, file: File, hints: Hints) -> list[Fragment]:
     runs: dict[str, list[Fragment]] = defaultdict(list)
     refusal = NotALog("a JSON document with no history of a training")
-    for count, found in enumerate(tables_in(document)):
+    beginnings: list[Found] = []
+    for count, found in enumerate(tables_in(_with_catboost_names(document))):
         if count == MAX_TABLES:
             raise NotALog(f"more than the limit of {MAX_TABLES:,} lists", notable=bool(runs))
         try:
             label, fragments = _interpret(found, file, hints)
         except NotALog as reason:
             refusal = reason if not found.path and isinstance(document, list) else refusal
+            beginnings += [found] * _is_one_point(found.table)
             continue
         for fragment in fragments:
             runs["/".join(filter(None, [*label, fragment.label]))].append(fragment)
     if not runs:
         raise refusal
+    for path, table in beginnings:
+        if pieces := runs.get("/".join(_label(path))):
+            with suppress(NotALog):
+                pieces += fragments_of(table, hints, split=_split(path), vouched=True)
     fragments = [_joined(pieces) for pieces in runs.values()]
-    for label, fragment in zip(runs, fragments, strict=True):
-        fragment.label = label if label and len(runs) > 1 else None
-        fragment.params = _settings(document) | fragment.params
+    settings = _settings(document)
+    for name, fragment in zip(runs, fragments, strict=True):
+        fragment.label = name if name and len(runs) > 1 else None
+        fragment.params = settings | fragment.params
     return fragments
+
+
+def _with_catboost_names(document: Any) -> Any:
+    """CatBoost lists each iteration's values without names, and names them once under `meta`."""
+    try:
+        meta = document["meta"]
+        names = {
+            part: [f"{part.replace('learn', 'train')}/{each['name']}" for each in meta[metrics]]
+            for parts, metrics in (("learn_sets", "learn_metrics"), ("test_sets", "test_metrics"))
+            for part in meta[parts]
+        }
+        for record in document["iterations"]:
+            for part, columns in names.items():
+                record.update(zip(columns, record.pop(part, ()), strict=False))
+    except (KeyError, TypeError, AttributeError):
+        pass
+    return document
 
 
 def _interpret(found: Found, file: File, hints: Hints) -> tuple[list[str], list[Fragment]]:
@@ -57,22 +83,29 @@ def _interpret(found: Found, file: File, hints: Hints) -> tuple[list[str], list[
         table = table.renamed(values[0], "/".join(path[-depth:]))
         path = path[:-depth]
         if is_sacred:
-            return list(path), fragments_of(table, hints, dialect=TRACKER)
-    label = [key for key in path if not _describes_contents(key)]
-    split = next(filter(None, map(split_of, reversed(path))), None)
-    return label, fragments_of(table, hints, split=split)
+            return list(path), fragments_of(table, hints, dialect=TRACKER, vouched=True)
+    return _label(path), fragments_of(table, hints, split=_split(path))
+
+
+def _is_one_point(table: Table) -> bool:
+    """Too little to be a run, but beside one it is the first evaluation."""
+    counted = any(map(words.is_counter, table.numbers))
+    return table.length == 1 and counted and any(map(words.speaks_of_training, table.numbers))
+
+
+def _label(path: Path) -> list[str]:
+    return [key for key in path if not _describes_contents(key)]
+
+
+def _split(path: Path) -> str | None:
+    return next(filter(None, map(split_of, reversed(path))), None)
 
 
 def _describes_contents(key: str) -> bool:
     """`val_history` and `epochs` do, but `resnet` and `fold_2` name a run."""
-    return all(
-        split_of(word)
-        or words.CONTAINER.match(word)
-        or words.is_counter(word)
-        or words.is_metric(word)
-        for word in words.key_of(key).split("_")
-        if word not in ("per", "by", "all", "curve", "curves")
-    )
+    tests = (split_of, words.CONTAINER.match, words.is_counter, words.is_metric)
+    parts = set(words.key_of(key).split("_")) - {"per", "by", "all", "curve", "curves"}
+    return all(any(test(part) for test in tests) for part in parts)
 
 
 def _joined(pieces: list[Fragment]) -> Fragment:

@@ -28,6 +28,8 @@ def fragments_of_rows(
     return fragments_of(builder.table(), hints)
 
 
+# Infinities are values, and subtracting them is no cause for a warning.
+@np.errstate(all="ignore")
 def fragments_of(
     table: Table,
     hints: Hints,
@@ -42,38 +44,31 @@ def fragments_of(
     """
     if is_export(table):
         return exported_runs(table)
+    charted = shapes.charted_runs(table)
+    dialect = TRACKER if charted else dialect or dialect_of(table.names)
+    if long := shapes.long_columns(table):
+        table = shapes.widened(table, *long)
+        if words.key_of(long[0]) in ("tag", "key") and counters_of(table, dialect).step:
+            dialect = TRACKER
     fragments: list[Fragment] = []
     refusal = NotALog(judge.NO_METRIC)
-    # Infinities are values, and subtracting them is no cause for a warning.
-    with np.errstate(all="ignore"):
-        for title, wide, spoken in _wide_tables(table, dialect or dialect_of(table.names)):
-            for label, run in _runs(wide, spoken):
-                try:
-                    found = _interpret(run, spoken, hints, split, vouched or spoken is not GENERAL)
-                except NotALog as reason:
-                    refusal = reason
-                else:
-                    fragments += [replace(each, title=title, label=label) for each in found]
+    for title, wide in charted.items() or [(None, table)]:
+        for label, run in _runs(wide, dialect):
+            try:
+                found = _interpret(run, dialect, hints, split, vouched or bool(charted))
+            except NotALog as reason:
+                refusal = reason
+            else:
+                fragments += [replace(each, title=title, label=label) for each in found]
     if not fragments:
         raise refusal
     return fragments
 
 
-def _wide_tables(table: Table, dialect: Dialect) -> Iterator[tuple[str | None, Table, Dialect]]:
-    if charted := shapes.charted_runs(table):
-        yield from ((title, run, TRACKER) for title, run in charted.items())
-        return
-    if long := shapes.long_columns(table):
-        table = shapes.widened(table, *long)
-        if words.key_of(long[0]) in ("tag", "key") and counters_of(table, dialect).step:
-            dialect = TRACKER
+def _runs(table: Table, dialect: Dialect) -> Iterator[tuple[str | None, Table]]:
     if dialect.ignored:
         ignored = re.compile(dialect.ignored)
         table = table.without(*table.numbers_like(ignored), *table.texts_like(ignored))
-    yield None, table, dialect
-
-
-def _runs(table: Table, dialect: Dialect) -> Iterator[tuple[str | None, Table]]:
     counters = counters_of(table, dialect)
     if metrics := metric_columns(table, counters, dialect):
         for label, run in shapes.stacked_runs(table, counters, _lead(table, metrics)):
@@ -89,7 +84,8 @@ def _interpret(
         raise NotALog(judge.NO_METRIC)
     table = shapes.in_order(table, counters)
     if not vouched:
-        judge.check_run(table, counters, metrics, _lead(table, metrics))
+        lead = _lead(table, metrics)
+        judge.check_run(table, counters, metrics, lead, known=dialect is not GENERAL)
     parts = _trainings(table, counters) if dialect.never_resumes else [table]
     fragments = [
         fragment_of(part, counters_of(part, dialect), dialect, hints, split) for part in parts
@@ -109,4 +105,4 @@ def _lead(table: Table, metrics: list[str]) -> str:
 
 def _trainings(table: Table, counters: Counters) -> list[Table]:
     progress = carried_forward(counters.progress(table))
-    return table.parted(np.cumsum(np.diff(progress, prepend=-np.inf) < 0))
+    return table.parted(np.cumsum(np.diff(progress, prepend=-np.inf) < 0).astype(np.int64))

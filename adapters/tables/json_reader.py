@@ -10,7 +10,10 @@ from tlsync.reader import Hints
 
 # A document larger than this is read only if its beginning looks like a history.
 SMALL_DOCUMENT_BYTES = 1 << 20
+_LINES_SUFFIXES = (".jsonl", ".ndjson")
 _DOCUMENT = re.compile(rb"""\s*(?:\[\s*){0,3}\{\s*"|\s*\[\s*\[\s*\d|\s*\{'[^'\n]+': \[""")
+# A line that opens with a list of losses is a whole history, not one of its records.
+_HISTORY = re.compile(rb'\s*\{"\w*(?:loss|acc)\w*": ?\[[^,\]]*\d,')
 _RECORD = re.compile(rb'\s*\{\s*".*\},?\s*')
 
 
@@ -19,7 +22,8 @@ def sniff(file: File) -> bool:
 
 
 def read(file: File, hints: Hints) -> Iterable[Fragment]:
-    return _read_lines(file, hints) if _is_lines(file) else _read_document(file, hints)
+    by_line = _is_lines(file) and not _HISTORY.match(file.start)
+    return _read_lines(file, hints) if by_line else _read_document(file, hints)
 
 
 def _is_lines(file: File) -> bool:
@@ -28,12 +32,12 @@ def _is_lines(file: File) -> bool:
     if not lines or lines[0].strip() in (b"[", b"{"):
         return False
     if len(lines) == 1:
-        return lines[0].lstrip().startswith(b'{"') and not re.search(rb"[\[{]", lines[0][1:200])
+        return file.name.endswith(_LINES_SUFFIXES) and lines[0].lstrip().startswith(b'{"')
     if not _RECORD.fullmatch(lines[-1]):
         lines.pop()  # still being written
     judged = lines[:: len(lines) // 200 + 1]
     records = sum(bool(_RECORD.fullmatch(line)) for line in judged)
-    return records >= (0.5 if file.name.endswith("jsonl") else 0.85) * len(judged)
+    return records >= (0.5 if file.name.endswith(_LINES_SUFFIXES) else 0.85) * len(judged)
 
 
 def _read_lines(file: File, hints: Hints) -> list[Fragment]:

@@ -1,6 +1,9 @@
 """Parquet tables."""
 
 from collections.abc import Iterable
+from typing import Any
+
+import numpy as np
 
 from tlsync.errors import NotALog
 from tlsync.files.file import File
@@ -29,14 +32,27 @@ def read(file: File, hints: Hints) -> Iterable[Fragment]:
             source = parquet.ParquetFile(stream)
             # Lists hold images, embeddings and token ids, never a curve.
             wanted = [column.path for column in source.schema if not column.max_repetition_level]
-            check_header(wanted)
+            ranges = _ranges(source.schema_arrow.pandas_metadata)
+            check_header([*wanted, *ranges])
             batches = source.iter_batches(FIRST_ROWS, columns=wanted, use_threads=False)
             for index, batch in enumerate(batches):
                 if index == 1:  # Before reading on, make sure that this is no data set.
                     fragments_in(file, builder.table(), hints)
                 batch.validate(full=True)
+                for name, (start, stride) in ranges.items():
+                    counts = start + stride * (builder.length + np.arange(len(batch), dtype=float))
+                    builder.add_numbers(name, range(len(batch)), counts)
                 add_table(builder, pa.Table.from_batches([batch]))
-        except (pa.ArrowException, OSError, UnicodeError) as error:
+        except (pa.ArrowException, OSError, ValueError) as error:
             cause = str(error).partition("\n")[0]
             raise NotALog(f"a damaged or unfinished Parquet file: {cause}", notable=True) from error
     return fragments_in(file, builder.table(), hints)
+
+
+def _ranges(metadata: Any) -> dict[str, tuple[int, int]]:
+    """pandas saves an evenly spaced index as its start and stride, not as a column."""
+    try:
+        ranges = (index for index in metadata["index_columns"] if isinstance(index, dict))
+        return {str(r["name"]): (int(r["start"]), int(r["step"])) for r in ranges if r["name"]}
+    except (KeyError, TypeError):
+        return {}

@@ -9,7 +9,6 @@ import numpy as np
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.builder import check_width
 from tlsync.adapters.tables.counters import Counters
-from tlsync.adapters.tables.formulas import unguard
 from tlsync.adapters.tables.kinds import kind_column
 from tlsync.adapters.tables.table import Numbers, Table, grouped
 from tlsync.model import Floats, Ints
@@ -34,7 +33,7 @@ def widened(table: Table, name_column: str, value_column: str) -> Table:
     codes = table.codes(name_column)
     for code, at in grouped(codes if len(values) == table.length else codes[values.rows]):
         if code >= 0:
-            name = unguard(spellings[code])
+            name = spellings[code]
             name = unused(name, wide.texts) if name in wide.texts else unused(name, wide.numbers)
             wide.numbers[name] = values[at]
             check_width(len(wide.numbers))
@@ -43,7 +42,8 @@ def widened(table: Table, name_column: str, value_column: str) -> Table:
 
 def charted_runs(table: Table) -> dict[str, Table]:
     """The runs of a chart export, or none if the table is something else."""
-    if not any(name.endswith(_CHART_BAND) for name in table.numbers):
+    unbanded = "Step" in table.numbers and all(" - " in n or n == "Step" for n in table.numbers)
+    if not (unbanded or any(name.endswith(_CHART_BAND) for name in table.numbers)):
         return {}
     shared: dict[str, Numbers] = {}
     runs: dict[str, dict[str, Numbers]] = defaultdict(dict)
@@ -67,33 +67,34 @@ def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str 
     it explains why the `lead` metric has the same step again."""
     rows = table.numbers[lead].rows
     kinds = kind_column(table)
-    within = np.zeros(len(rows), np.int64) if kinds is None else table.codes(kinds)[rows] + 1
+    within = np.zeros(len(rows), np.int64) if kinds is None else _labels(table, kinds)[rows]
     candidates = [
         *table.texts_like(words.RUN, words.VARIANT),
         *table.numbers_like(words.RUN, words.VARIANT),
         *table.texts,
+        *table.numbers_like(words.SETTING, words.RATE),
     ]
     candidates = [name for name in dict.fromkeys(candidates) if name != kinds]
-    if not candidates:
-        return [(None, table)]
     progress = counters.progress(table)[rows]
     groups = np.zeros(table.length, np.int64)
     chosen: list[str] = []
     repeats = _repeats(within, progress)
     for name in candidates[:_MOST_LABEL_COLUMNS]:
         named_so = words.RUN.match(words.key_of(name))
-        if (table.texts.get(name) or table.numbers[name]).is_constant or not (repeats or named_so):
+        if not (table.varies(name) and (repeats or named_so)):
             continue
         finer = _combined(groups, _labels(table, name))
-        lead_groups = _combined(finer[rows], within)
-        count = len(np.unique(finer[rows]))
-        if 2 * count > len(rows) + 1 or count == len(np.unique(groups[rows])):
+        _, firsts = np.unique(finer[rows], return_index=True)
+        if 2 * len(firsts) > len(rows) + 1 or len(firsts) == len(np.unique(groups[rows])):
             continue
-        left = _repeats(lead_groups, progress)
-        if named_so or (left < repeats and (words.is_label(name) or left == 0)):
+        left = _repeats(_combined(finer[rows], within), progress)
+        # A resume may change a setting too, but it does not begin at the first step.
+        explains_all = left == 0 and len(np.unique(progress[firsts])) == 1
+        if named_so or explains_all or (left < repeats and words.is_label(name)):
             groups, repeats = finer, left
             chosen.append(name)
-    return [(_label(part, chosen), part) for part in table.parted(groups)]
+    parts = table.parted(groups) if chosen else [table]
+    return [(_label(part, chosen), part) for part in parts]
 
 
 def in_order(table: Table, counters: Counters) -> Table:
@@ -122,14 +123,14 @@ def _repeats(groups: Ints, progress: Floats) -> int:
     if (progress[1:] > progress[:-1]).all():
         return 0
     order = np.lexsort((progress, groups))
-    return np.count_nonzero((np.diff(groups[order]) == 0) & (np.diff(progress[order]) == 0))
+    return int(np.count_nonzero((np.diff(groups[order]) == 0) & (np.diff(progress[order]) == 0)))
 
 
 def _label(table: Table, columns: list[str]) -> str | None:
     parts = []
     for name in columns:
         if name in table.texts:
-            text = unguard(table.texts[name].first).strip()
+            text = table.texts[name].first.strip()
             parts.append(f"{name}-{text}" if text.isdigit() else text)
         elif name in table.numbers:
             parts.append(f"{name}-{table.numbers[name].values[0]:.15g}")

@@ -22,7 +22,7 @@ def steps_of(table: Table, counters: Counters, training: Mask, hints: Hints) -> 
     """`training` marks the rows with a training record."""
     steps, epochs = table.dense(counters.step), table.dense(counters.epoch)
     if counters.step is not None and not _stands_still(steps[training]):
-        if counters.epoch and restarts_each_epoch(steps[training], epochs[training]):
+        if _counts_within_epochs(counters.step, steps[training], epochs[training]):
             return _from_batches(table, counters, training, hints)
         placed = _at_epoch_ends(steps, epochs) if counters.epoch else carried_forward(steps)
         return Steps(placed, StepBasis.LOGGED, f"the column {counters.step!r}")
@@ -71,11 +71,18 @@ def status_of(table: Table, counters: Counters) -> Status | None:
 def _stands_still(counts: Floats) -> bool:
     """Whether it mostly repeats, more than a row written twice would explain."""
     counts = counts[~np.isnan(counts)]
-    return 1 + np.count_nonzero(np.diff(counts)) < len(counts) / 2.5
+    return 1 + int(np.count_nonzero(np.diff(counts))) < len(counts) / 2.5
 
 
 def _first_epoch(epochs: Floats) -> float:
     return min(float(np.nanmin(epochs)), 1)
+
+
+def _counts_within_epochs(name: str, steps: Floats, epochs: Floats) -> bool:
+    """During the first epoch only the name can tell."""
+    one_epoch = len(epochs) > 0 and (epochs == epochs[0]).all() and not np.isnan(steps).all()
+    named_so = words.BATCH.match(words.key_of(name))
+    return bool(one_epoch and named_so) or restarts_each_epoch(steps, epochs)
 
 
 def _at_epoch_ends(steps: Floats, epochs: Floats) -> Floats:
@@ -100,10 +107,12 @@ def _from_batches(table: Table, counters: Counters, training: Mask, hints: Hints
     basis, why = StepBasis.RECOVERED, "as given" if hints.steps_per_epoch else "as stated"
     if not seen.max() <= length < 2**31:
         length, why = seen.max() + (seen.min() == 0), "since every batch is logged"
-        if np.median(np.diff(seen)) > 1:
+        if not (np.diff(seen) == 1).any():
             basis, why = StepBasis.ESTIMATED, "or a few more, since not every batch is logged"
     last = length - (seen.min() == 0 and seen.max() < length)
-    steps = (epochs - _first_epoch(epochs)) * length + np.where(np.isnan(batches), last, batches)
+    # Validation may count batches of its own, and more of them.
+    lengths = np.where(training | np.isnan(batches), length, max(length, np.nanmax(batches)))
+    steps = (epochs - _first_epoch(epochs)) * lengths + np.where(np.isnan(batches), last, batches)
     # An evaluation that does not close its epoch belongs to the record before it.
     following = carried_forward(np.where(training, epochs, np.nan)[::-1])[::-1]
     steps[np.isnan(batches) & ~training & (following == epochs)] = np.nan

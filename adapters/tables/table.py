@@ -95,6 +95,9 @@ class Table:
         codes[column.rows] = column.codes
         return codes
 
+    def varies(self, name: str) -> bool:
+        return not (self.texts.get(name) or self.numbers[name]).is_constant
+
     def filled(self, *names: str) -> Mask:
         """The rows with a number in any of these columns."""
         filled = np.zeros(self.length, bool)
@@ -134,9 +137,8 @@ class Table:
             new_rows[rows] = np.arange(len(rows))
         for name, numbers in self.numbers.items():
             for group, at in grouped(groups[numbers.rows]):
-                tables[group].numbers[name] = Numbers(
-                    new_rows[numbers.rows[at]], numbers.values[at]
-                )
+                rows = new_rows[numbers.rows[at]]
+                tables[group].numbers[name] = Numbers(rows, numbers.values[at])
         for name, texts in self.texts.items():
             for group, at in grouped(groups[texts.rows]):
                 tables[group].texts[name] = replace(texts[at], rows=new_rows[texts.rows[at]])

@@ -32,13 +32,14 @@ def _counter(keys: str) -> re.Pattern[str]:
     )
 
 
+BATCH = _counter("(?:mini_?)?batch(?:es)?")
 # Counters, most trusted first.
 STEPS = (
     _counter("global_?steps? global_iter(?:ation)? optim(?:izer)?_steps? global_step_max_steps"),
     _counter("step"),
     _counter("total_?(?:time|env_?)steps? time_?steps?(?:_total)? env(?:ironment)?_?steps?"),
     _counter("iter(?:ation)?s? itr it updates? update_steps? steps"),
-    _counter("(?:mini_?)?batch(?:es)?"),
+    BATCH,
     _whole("total_(?:steps?|iters?|iterations|updates|frames) frames?"),
 )
 EPOCHS = (
@@ -46,7 +47,6 @@ EPOCHS = (
     _whole("epochs"),
     _counter("episodes? (?:global_|comm_|boosting_)?rounds? generations? gen"),
 )
-BATCH = STEPS[4]
 ROW_INDEX = _whole("(?:unnamed_0|index|idx)?")
 # Only training counts these. Simulations have steps, and series have episodes.
 TRAINING_COUNTER = _containing("epoch global_?step")
@@ -59,7 +59,7 @@ CLOCK = _whole(
 )
 ELAPSED = _whole(
     "(?:(?:total_)?elapsed(?:_time)?|time_elapsed|time_time_elapsed|run_?time|total_time|"
-    "time_total|passed_time|relative_time|wall_?(?:time|clock)(?:_time)?|time|timestamp|seconds|t)"
+    "time_total|passed_time|relative_time(?:_process|_wall)?|wall_?(?:time|clock)(?:_time)?|time|timestamp|seconds|t)"
     "(?:_(?:s|sec|secs|seconds))?"
 )
 
@@ -74,17 +74,21 @@ VARIANT = _whole(
 )
 ROW_KIND = _whole("split mode phase stage set subset type kind event prefix data(?:_?set)? loader")
 
-LOSS = _containing(r"[a-z]*loss nll xent (?:cross_?)?entropy ppl perplexity elbo cost 损失")
+LOSS = _containing("[a-z]*loss nll xent cross_?entropy ppl perplexity elbo 损失")
 RATE = _containing("lr learning_?rate")
 _SCORE = _containing(
     "[a-z]*acc [a-z]*accuracy err error m?ap m?ar m?iou dice f1 auc auroc auprc precision recall "
     "prec top bleu rouge[a-z]* wer cer r?mse mae mape r2 psnr ssim lpips fid kl kld bpc bpb ndcg "
-    "mrr rew reward return score grad_?norm gnorm success_rate win_rate 准确率"
+    "cost entropy mrr rew reward return score grad(?:ient)?_?norm gnorm success_rate win_rate 准确率"
 )
-SETTING = _containing(
-    "batch_?size bs dropout weight_decay momentum (?:hidden|embed|embedding)_(?:size|dim) layer "
-    "unit max_depth n_estimator num_leave (?:num|n|max)_epoch param hyperparam"
+_OF_A_LOSS = _whole(".*_(?:weight|coef|coeff|scale|lambda|threshold|range|clip|fn|type)s?")
+SETTING = _whole(
+    "(?:.*_)?(?:batch_?size|bs|dropout(?:_rate)?|weight_decay|momentum|layers|units|max_depth) "
+    "(?:hidden|embed|embedding)_(?:size|dim) n_estimators num_leaves (?:num|n|max)_epochs "
+    "params?_(?!norm|count|rms|std|mean).*"
 )
+# A list with an item for each of these is no curve.
+NOT_OVER_TIME = _containing(r"per_(?:class|sample|example|token|layer) cv fold(?!_?\d) seeds")
 SAMPLE = _whole(
     "(?:.*_)?(?:pred|prediction|predicted|label|target|prompt|question|answer|completion|response|"
     "text|sentence|input|output|instruction|y_true|image|filename|id)s?"
@@ -123,4 +127,5 @@ def is_label(name: str) -> bool:
 def speaks_of_training(name: str) -> bool:
     """Whether few columns outside a training log have such a name."""
     key = key_of(name)
-    return bool(LOSS.match(key) or (split_of(name) and is_metric(name)) or "reward" in key)
+    measured = LOSS.match(key) or (split_of(name) and is_metric(name)) or "reward" in key
+    return bool(measured) and not _OF_A_LOSS.match(key)
