@@ -77,6 +77,9 @@ class Source(NamedTuple):
     parts: int = 1
     # The first values of its leading metric, which tell a grown file from an overwritten one.
     opening: tuple[str, ...] = ()
+    # The length and digest of its trace, which identify it wherever it is moved.
+    length: int = 0
+    digest: int = 0
 
 
 class Step(NamedTuple):
@@ -106,6 +109,10 @@ class Run:
     notes: list[str] = field(default_factory=list)
     # Which of `series` holds the epoch.
     epoch_metric: str | None = None
+    # For each source, its leading metric's values in file order, redone steps included.
+    traces: list[Floats] = field(default_factory=list)
+    # `Options.reading` of the options that it was read with.
+    reading: str = ""
     # The URI of its run folder.
     home: str = ""
     # The name of the PATH that it was found in, and the folders between that and its log.
@@ -142,6 +149,11 @@ class Run:
         from tlsync.frames import to_frame
 
         return to_frame(self)
+
+    def _repr_html_(self) -> str:
+        from tlsync.overview import html_of
+
+        return html_of(self)
 
     def __repr__(self) -> str:
         first, last = self.step_range

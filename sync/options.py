@@ -5,10 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
+from os import PathLike
+from threading import Event
 from typing import Literal, TypedDict
 
 from tlsync import __version__
 from tlsync.errors import UsageError
+from tlsync.journal import Listener
 from tlsync.reader import Hints
 
 MetricNames = Literal["canonical", "original"]
@@ -27,6 +31,19 @@ class ReadArguments(TypedDict, total=False):
     pattern: str | None
     log_every: int | None
     steps_per_epoch: int | None
+
+
+class SyncArguments(ReadArguments, total=False):
+    """The further keyword arguments of `to_tensorboard` and `to_mlflow`."""
+
+    dry_run: bool
+    verify: bool
+    replace: bool
+    # True watches until Ctrl-C, and an event until it is set.
+    watch: bool | Event
+    report: str | PathLike[str] | None
+    scheduler: str | None
+    listener: Listener | None
 
 
 @dataclass(frozen=True)
@@ -59,7 +76,7 @@ class Options:
     def hints(self) -> Hints:
         return Hints(self.pattern, self.log_every, self.steps_per_epoch)
 
-    @property
+    @cached_property
     def reading(self) -> str:
         """A digest of everything but the files that decides a run's points."""
         from xxhash import xxh3_64_hexdigest

@@ -51,7 +51,7 @@ def read_files(files: Sequence[File], formats: Sequence[Format], hints: Hints) -
 
 
 def _turn(file: File) -> tuple[bool, int, bool, int, str]:
-    """Leaders, then a folder's own files, then its checkpoints from the newest; .out before .err."""
+    """Leaders, the folder's own files, then checkpoints from the newest; .out before .err."""
     checkpoint = re.search(r"checkpoint[-_](\d+)/[^/]*$", file.uri)
     return (
         not _LEADERS.search(file.name),

@@ -39,11 +39,20 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     details: str = ""
     # Some points were written from a coarser source than the run now has.
     rounded: bool = False
+    # It holds points that its sources no longer have, as after a log was rotated away.
+    outlives_sources: bool = False
     # The ids of the runs that this one replaces.
     supersedes: list[str] = []
 
+    @property
+    def renamed(self) -> dict[str, str]:
+        return {name: mark.stored_as for name, mark in self.marks.items() if mark.stored_as != name}
+
+    def but(self, **changes: object) -> Record:
+        return msgspec.structs.replace(self, **changes)
+
     def pending(self) -> Record:
-        return msgspec.structs.replace(self, complete=False)
+        return self.but(complete=False)
 
     def encode(self) -> bytes:
         return msgspec.json.encode(self)

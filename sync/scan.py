@@ -5,13 +5,13 @@ from __future__ import annotations
 import os
 from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import islice
 
-from tlsync.assembly.piece import stem_of
+from tlsync.assembly.piece import Piece, stem_of
 from tlsync.assembly.runs import assemble
 from tlsync.files.file import File
 from tlsync.files.folders import RunFolder
+from tlsync.journal import Journal
 from tlsync.model import Run
 from tlsync.options import Options
 from tlsync.reader import Format, Hints
@@ -29,33 +29,23 @@ PILE = 32
 Bundle = Sequence[File]
 
 
-@dataclass
-class Scanned:
-    folder: RunFolder
-    runs: list[Run]
-    reports: list[FileReport]
-
-
 def scan(
-    folders: Sequence[RunFolder], formats: Sequence[Format], options: Options
-) -> Iterator[Scanned]:
+    folders: Sequence[RunFolder], formats: Sequence[Format], options: Options, journal: Journal
+) -> Iterator[list[Run]]:
     """Each folder's runs, in order and the same at any number of jobs."""
     bundles = [_bundles(folder) for folder in folders]
     readings = _read_all([bundle for own in bundles for bundle in own], formats, options)
     for folder, own in zip(folders, bundles, strict=True):
-        yield scanned(folder, list(islice(readings, len(own))), options)
-
-
-def scanned(folder: RunFolder, readings: Sequence[Reading], options: Options) -> Scanned:
-    pieces = [piece for reading in readings for piece in reading.pieces]
-    runs = assemble(pieces, folder, options)
-    reports = [report for reading in readings for report in reading.reports]
-    used = {source.uri for run in runs for source in run.sources} | {r.path for r in reports}
-    unused = dict.fromkeys(p.sources[0].uri for p in pieces if p.sources[0].uri not in used)
-    reports += [
-        FileReport(uri, "settings or final results, with no log of a run") for uri in unused
-    ]
-    return Scanned(folder, runs, reports)
+        pieces: list[Piece] = []
+        for bundle, reading in zip(own, readings, strict=False):
+            pieces += reading.pieces
+            journal.add(*reading.reports)
+            journal.listener.advance(len(bundle))
+        runs = assemble(pieces, folder, options)
+        used = {source.uri for run in runs for source in run.sources}
+        for uri in dict.fromkeys(p.sources[0].uri for p in pieces if p.sources[0].uri not in used):
+            journal.add(FileReport(uri, "settings or final results, with no log of a run"))
+        yield runs
 
 
 def _bundles(folder: RunFolder) -> list[Bundle]:
@@ -109,12 +99,13 @@ def _read_task(task: list[Bundle], formats: Sequence[Format], hints: Hints) -> l
 def _read_in_workers(
     tasks: Iterator[list[Bundle]], formats: Sequence[Format], hints: Hints, jobs: int
 ) -> Iterator[Reading]:
-    from concurrent.futures import BrokenExecutor
+    from concurrent.futures import BrokenExecutor, Executor, Future
 
     from loky import get_reusable_executor
 
-    def submit(task: list[Bundle]):  # type: ignore[no-untyped-def]
-        return get_reusable_executor(jobs).submit(_read_task, task, formats, hints)
+    def submit(task: list[Bundle]) -> Future[list[Reading]]:
+        executor: Executor = get_reusable_executor(jobs)
+        return executor.submit(_read_task, task, formats, hints)
 
     # Only a few tasks run ahead of the sink, so memory does not grow with the archive.
     waiting = deque((task, submit(task)) for task in islice(tasks, 2 * jobs))

@@ -11,13 +11,14 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.assembly.piece import OPENING_VALUES, Piece, starts_afresh
+from tlsync.assembly.piece import Piece, starts_afresh
 from tlsync.assembly.resumes import stitch
 from tlsync.assembly.timing import set_times
 from tlsync.errors import ReadError
 from tlsync.files.file import File
+from tlsync.fingerprint import fingerprint
 from tlsync.fragment import MAX_METRICS, Column, Fragment
-from tlsync.model import Ints, Source
+from tlsync.model import Floats, Ints, Source
 from tlsync.names import unused
 
 MAX_RESTARTS = 10_000
@@ -42,13 +43,23 @@ def pieces_of(fragments: Sequence[Fragment], file: File, reader: str) -> list[Pi
     pieces = []
     for part, training in enumerate(trainings):
         first = training[0]
-        opening = first.lead.values[:OPENING_VALUES].tolist() if first.is_run else []
+        trace = _trace(training)
+        first.traces = [trace]
+        mark = fingerprint(trace)
         first.sources = [
-            Source(f.uri, f.size, f.mtime, reader, part, parts, tuple(map(repr, opening)))
+            Source(f.uri, f.size, f.mtime, reader, part, parts, *mark)
             for f in (file, *file.claimed)
         ]
         pieces.append(stitch(training))
     return pieces
+
+
+def _trace(attempts: list[Piece]) -> Floats:
+    if not attempts[0].is_run:
+        return np.empty(0)
+    lead = attempts[0].lead
+    later = [piece.curves[lead.name].values for piece in attempts[1:] if lead.name in piece.curves]
+    return np.concatenate([lead.values, *later]) if later else lead.values
 
 
 def _cut(fragment: Fragment) -> Iterator[Fragment]:
@@ -121,7 +132,7 @@ def _named_apart(columns: list[Column]) -> list[Column]:
 
 def _tidy(attempt: Fragment, file: File) -> Piece:
     order_of = _once_per_array(lambda column: _last_at_each_step(column.steps))
-    piece = Piece(replace(attempt, columns=[]), {}, [], [], [file.path], file.live)
+    piece = Piece(replace(attempt, columns=[]), {}, [], [], [file.path], [], file.live)
     for column in attempt.columns:
         order = order_of(column)
         tidy = replace(column, lines=None)

@@ -102,9 +102,11 @@ def _may_be_copies(piece: Piece, other: Piece) -> bool:
     folders = (posixpath.basename(posixpath.dirname(p.sources[0].uri)) for p in (piece, other))
     return (
         any(CHECKPOINT.fullmatch(folder) for folder in folders)
-        or {posixpath.splitext(path)[1] for path in paths}
-        in ({".out", ".err"}, {".json", ".jsonl"})
-        and piece.stem == other.stem
+        or (
+            {posixpath.splitext(path)[1] for path in paths}
+            in ({".out", ".err"}, {".json", ".jsonl"})
+            and piece.stem == other.stem
+        )
         or _RANK.sub("", paths[0]) == _RANK.sub("", paths[1])
         or _splits(piece).isdisjoint(_splits(other))
     )
@@ -197,6 +199,7 @@ def _merge(whole: Piece, piece: Piece) -> Piece:
         views[0].closing + views[1].closing,
         whole.sources + piece.sources,
         whole.paths + piece.paths,
+        whole.traces + piece.traces,
         whole.live or piece.live,
     )
 

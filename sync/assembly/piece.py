@@ -11,9 +11,8 @@ from functools import cached_property
 import numpy as np
 
 from tlsync.fragment import LAST_STEP, Column, Fragment
-from tlsync.model import Source
+from tlsync.model import Floats, Ints, Run, Source
 
-OPENING_VALUES = 3
 # Every run of a sweep has the same values of these.
 _SAYS_LITTLE = re.compile(r"(?:^|[/_])(?:epoch|learning_rate|lr|step|steps|hp_metric)$")
 
@@ -28,6 +27,7 @@ class Piece:
     sources: list[Source]
     # The file's path below PATH, for each file that it has points from.
     paths: list[str]
+    traces: list[Floats]
     live: bool = False
 
     @property
@@ -69,13 +69,17 @@ def lead_of(columns: Iterable[Column]) -> Column:
     )
 
 
-def stride_of(steps: np.ndarray) -> int:
+def leading_metric(run: Run) -> str:
+    return lead_of(Column(name, name, s.steps, s.values) for name, s in run.series.items()).name
+
+
+def stride_of(steps: Ints) -> int:
     """The usual distance between the first few points. 0 for a single point."""
     gaps = sorted(gap for gap in np.diff(steps[:12]).tolist() if gap > 0)
     return int(gaps[len(gaps) // 2]) if gaps else 0
 
 
-def starts_afresh(steps: np.ndarray) -> bool:
+def starts_afresh(steps: Ints) -> bool:
     """Whether no record can have come before the first: 50, 100, 150, but not 100, 150, 200."""
     return bool(steps[0] <= max(1, stride_of(steps)))
 

@@ -59,6 +59,7 @@ def stitch(attempts: Sequence[Piece]) -> Piece:
         closing,
         [source for attempt in attempts for source in attempt.sources],
         list(dict.fromkeys(path for attempt in attempts for path in attempt.paths)),
+        [trace for attempt in attempts for trace in attempt.traces],
         attempts[-1].live,
     )
 
@@ -75,7 +76,7 @@ def concatenate(parts: Sequence[Column]) -> Column:
 
 
 def stitch_across_files(pieces: Sequence[Piece]) -> list[Piece]:
-    """Join each piece that starts in mid-training to the one that it continues, if that is clear."""
+    """Join each piece that starts in mid-training to the one that it clearly continues."""
     chains = [[piece] for piece in pieces if not _is_continuation(piece)]
     later = sorted(filter(_is_continuation, pieces), key=_order_of_attempts)
     for piece in later:

@@ -11,19 +11,18 @@ from tlsync.assembly.piece import Piece, stem_of
 from tlsync.files.folders import RunFolder
 from tlsync.names import SPLITS
 
-_EMPTY_WORDS = {
-    *SPLITS,
-    *"log logs logging out output stdout stderr stdin nohup console typescript main run".split(),
-    *"running metrics result results history progress scalars summary stats meta".split(),
-    *"trainer state wandb hydra learn error loss losses".split(),
-}
+_EMPTY_WORD = re.compile(
+    "|".join(SPLITS) + "|logs?|logging|out|output|std(?:out|err|in)|nohup|console|typescript|main"
+    "|run|running|metrics|results?|history|progress|scalars|summary|stats|meta|trainer|state"
+    "|wandb|hydra|learn|error|loss|losses"
+)
+_MADE_BY_A_TRACKER = re.compile(r"tfevents|^run-\.-tag-|\.wandb$")
 
 
 def says_nothing(path: str) -> bool:
     name = posixpath.basename(path)
-    if "tfevents" in name or name.startswith("run-.-tag-"):
-        return True
-    return _EMPTY_WORDS.issuperset(re.findall(r"[^\W_]+", stem_of(name).lower()))
+    words = re.findall(r"[^\W_]+", stem_of(name).lower())
+    return bool(_MADE_BY_A_TRACKER.search(name)) or all(map(_EMPTY_WORD.fullmatch, words))
 
 
 def run_names(pieces: Sequence[Piece], folder: RunFolder) -> list[str]:
@@ -49,6 +48,6 @@ def _plain_name(piece: Piece, folder: RunFolder) -> str:
 
 def _full_name(piece: Piece) -> str:
     directory, name = posixpath.split(piece.paths[0])
-    if "tfevents" in name or name == "trainer_state.json":
+    if _MADE_BY_A_TRACKER.search(name) or name == "trainer_state.json":
         return directory
     return posixpath.join(directory, piece.stem)

@@ -60,7 +60,7 @@ def _belongs(extra: Piece, piece: Piece, *, alone: bool) -> bool:
     if _TRAINING_AVERAGE in shared:
         return shared[_TRAINING_AVERAGE]
     # Beside an unfinished training, results are left over from an earlier one.
-    unfinished = piece.live and not piece.about.status or piece.about.status is Status.KILLED
+    unfinished = (piece.live and not piece.about.status) or piece.about.status is Status.KILLED
     return not unfinished and (alone or (bool(shared) and all(shared.values())))
 
 
@@ -101,6 +101,8 @@ def _finish(piece: Piece, name: str, options: Options) -> Run:
         end_time=max(about.end_time or last, last),
         user=about.user,
         sources=piece.sources,
+        traces=piece.traces,
+        reading=options.reading,
         step_basis=about.step_basis,
         time_basis=about.time_basis,
         evidence=about.evidence,

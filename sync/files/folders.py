@@ -5,20 +5,28 @@ from __future__ import annotations
 import posixpath
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from tlsync.files.file import File
-from tlsync.files.walk import Listing
+from tlsync.files.walk import Listing, walk
 from tlsync.names import SPLITS
+from tlsync.options import Options
+from tlsync.report import FileReport
 
 CHECKPOINT = re.compile(r"(?:(?:last|best|final)[-_])?checkpoint(?:[-_](?:\d+|last|best|final))?")
 
 _ALWAYS_PART_OF_PARENT = {".hydra", "vis_data"}
 _EVENT_FOLDERS = {*SPLITS, "runs", "logs", "tb", "tb_logs", "tf_logs", "tensorboard"}
 _LAUNCH = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_")
-_IN_MLFLOW_RUN = re.compile(
-    r"(.*?/[0-9a-f]{32})/(?:metrics|params|tags|inputs|outputs|artifacts)\b"
+_WANDB_LAUNCH = re.compile(r"(?<=run-)\d{8}_\d{6}(?=-[^/]+$)")
+# A folder inside a tracker's run, and the file that shows the run to be one.
+_TRACKER_RUNS = (
+    (
+        re.compile(r"(.*?/[0-9a-f]{32})/(?:metrics|params|tags|inputs|outputs|artifacts)\b"),
+        "meta.yaml",
+    ),
+    (re.compile(r"(.*/[^/]*run-[^/]*)/(?:files|logs|tmp)\b"), ".wandb"),
 )
 
 
@@ -33,6 +41,18 @@ class RunFolder:
     @property
     def size(self) -> int:
         return sum(file.size for file in self.files)
+
+
+def discover(
+    paths: Sequence[str], options: Options, avoid: Sequence[str] = ()
+) -> tuple[list[RunFolder], list[FileReport]]:
+    """The run folders below `paths`, and what was left out."""
+    listings = [walk(path, options, avoid) for path in paths]
+    left_out = [report for listing in listings for report in listing.reports]
+    for path, listing in zip(paths, listings, strict=True):
+        if not listing.files and not listing.reports:
+            left_out.append(FileReport(path, "holds no files to read", notable=True))
+    return run_folders(listings), left_out
 
 
 def run_folders(listings: Iterable[Listing]) -> list[RunFolder]:
@@ -50,23 +70,26 @@ def run_folders(listings: Iterable[Listing]) -> list[RunFolder]:
     folders: dict[str, RunFolder] = {}
     for uri, (file, collection) in found.items():
         home = homes[posixpath.dirname(uri)]
-        if home not in folders:
+        # A resumed W&B run is a new folder with a later time and the same id.
+        key = _WANDB_LAUNCH.sub("", home)
+        if key not in folders:
             depth = uri[len(home) :].strip("/").count("/") + 1
             parts = file.path.split("/")
             if depth > len(parts):
                 collection = posixpath.basename(home) or collection
-            folders[home] = RunFolder(home, "/".join(parts[:-depth]), collection)
-        folders[home].files.append(file)
+            folders[key] = RunFolder(home, "/".join(parts[:-depth]), collection)
+        folders[key].files.append(file)
     return list(folders.values())
 
 
 def _home(directory: str, names: Mapping[str, list[str]]) -> str:
     """The run folder that `directory` is part of: itself, or one above it."""
     parent, name = posixpath.split(directory)
-    if (run := _IN_MLFLOW_RUN.match(directory)) and "meta.yaml" in names.get(run[1], ()):
-        return run[1]
-    if name in ("files", "logs") and any(n.endswith(".wandb") for n in names.get(parent, ())):
-        return parent
+    for inside, marker in _TRACKER_RUNS:
+        if (run := inside.match(directory)) and any(
+            n.endswith(marker) for n in names.get(run[1], ())
+        ):
+            return run[1]
     if name in _ALWAYS_PART_OF_PARENT or CHECKPOINT.fullmatch(name):
         return parent
     if directory in names and all("tfevents" in file for file in names[directory]):

@@ -1,0 +1,1 @@
+"""From runs and a destination's records to what is new."""

@@ -1,0 +1,39 @@
+"""Digests of values. They are stored in records, so the method is part of that format."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from xxhash import xxh3_64_intdigest
+
+from tlsync.model import Floats, Run, Source
+
+# Runs of one seed share a first loss, and a second too if the learning rate starts at 0.
+OPENING_VALUES = 3
+
+
+def digest(array: NDArray[Any]) -> int:
+    return xxh3_64_intdigest(np.ascontiguousarray(array).data)
+
+
+def fingerprint(trace: Floats) -> tuple[tuple[str, ...], int, int]:
+    """`Source.opening`, `length` and `digest`. The opening is text because JSON has no NaN."""
+    return tuple(map(repr, trace[:OPENING_VALUES].tolist())), len(trace), digest(trace)
+
+
+def open_alike(a: Source, b: Source) -> bool:
+    pairs = list(zip(a.opening, b.opening, strict=False))
+    return bool(pairs) and all(ours == theirs for ours, theirs in pairs)
+
+
+def begins(source: Source, run: Run) -> bool:
+    """Whether all that `source` held is the beginning of one of the run's sources."""
+    return any(
+        len(trace) >= source.length and digest(trace[: source.length]) == source.digest
+        for trace in run.traces
+    )
+
+
+def details_of(run: Run) -> str:
+    text = repr((sorted(run.params.items()), sorted(run.tags.items())))
+    return f"{xxh3_64_intdigest(text.encode(errors='replace')):016x}"

@@ -1,0 +1,211 @@
+"""Which stored run is which run of the sources, one to one."""
+
+from __future__ import annotations
+
+import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tlsync.assembly.piece import starts_afresh
+from tlsync.assembly.resumes import follows, mostly_shared
+from tlsync.files.file import File
+from tlsync.files.folders import RunFolder
+from tlsync.files.walk import is_gone
+from tlsync.fingerprint import details_of, digest, open_alike
+from tlsync.model import Run, Source, Status
+from tlsync.precision import agree
+from tlsync.reconcile.compare import grown_parts
+from tlsync.sink import Stored
+
+STDIN = "stdin:"
+
+
+@dataclass
+class Match:
+    stored: Stored
+    # Without it, a difference in history means two runs rather than a replacement.
+    certain: bool = True
+    # Stored runs that have turned out to be parts or older versions of this one.
+    absorbed: list[Stored] = field(default_factory=list)
+
+
+class Ledger:
+    def __init__(self, stored: Iterable[Stored], listed: Container[str]) -> None:
+        """`listed` holds the URI of every file of this sync."""
+        self.claimed: set[str] = set()
+        self._listed = listed
+        self._by_place: dict[str, list[Stored]] = defaultdict(list)
+        self._by_digest: dict[tuple[int, int], list[Stored]] = defaultdict(list)
+        self._lengths_by_first_value: dict[str, set[int]] = defaultdict(set)
+        for one in stored:
+            logs = [source for source in one.record.sources if source.opening]
+            for place in {one.record.home, *(source.uri for source in logs)}:
+                self._by_place[place].append(one)
+            for length, hashed, first in {(s.length, s.digest, s.opening[0]) for s in logs}:
+                self._by_digest[length, hashed].append(one)
+                self._lengths_by_first_value[first].add(length)
+
+    def untouched(self, folder: RunFolder, reading: str) -> tuple[list[Stored], list[File]]:
+        """The folder's runs if none of their files has changed, and the files that gave no run."""
+        stamps = {file.uri: (file.size, file.mtime) for file in folder.files}
+        current = [
+            stored
+            for stored in self._by_place.get(folder.uri, ())
+            if stored.record.reading == reading
+            and all(stamps.get(s.uri) == (s.size, s.mtime) for s in stored.record.sources)
+        ]
+        sources = {source for stored in current for source in stored.record.sources}
+        found = Counter(uri for uri, _ in {(source.uri, source.part) for source in sources})
+        if any(found[source.uri] < source.parts for source in sources) or any(
+            not stored.record.complete or stored.record.status is Status.RUNNING
+            for stored in current
+        ):
+            return [], folder.files
+        return current, [file for file in folder.files if file.uri not in found]
+
+    def match_in_place(self, runs: Sequence[Run]) -> dict[Run, Match]:
+        """Match one folder's runs with the stored runs that came from the same files."""
+        scored = [
+            (score, run, stored)
+            for run in runs
+            for stored in self._near(run)
+            if (score := _likeness(run, stored))
+        ]
+        replaced = {old for _, _, stored in scored for old in stored.record.supersedes}
+        scored.sort(key=lambda entry: (entry[2].id not in replaced, entry[0]), reverse=True)
+        matches: dict[Run, Match] = {}
+        for score, run, stored in scored:
+            if run not in matches and self._claim(stored):
+                matches[run] = Match(stored, certain=score[0] > _OTHER_VIEW)
+        for score, run, stored in scored:
+            if run in matches and score[0] > _OTHER_VIEW and not stored.deleted:
+                kept = matches[run].stored
+                apart = _files(stored).isdisjoint(_files(kept)) and stored.group == kept.group
+                if (apart or stored.id in kept.record.supersedes) and self._claim(stored):
+                    matches[run].absorbed.append(stored)
+        return matches
+
+    def may_be_elsewhere(self, run: Run) -> bool:
+        return bool(self._beginnings(run))
+
+    def match_copy(self, run: Run, *, finally_: bool = False) -> Match | None:
+        """A stored run with the same values, unless its own file may yet claim it in this sync."""
+        for stored, whole in self._beginnings(run):
+            if whole and (finally_ or not any(uri in self._listed for uri in _files(stored))):
+                record = stored.record
+                other_settings = len(record.sources) == len(run.sources) > 1 and (
+                    record.reading == run.reading and record.details != details_of(run)
+                )
+                gone = self._has_vanished(stored)
+                if (gone or not other_settings) and self._claim(stored):
+                    return Match(stored, certain=gone and record.status is not Status.FINISHED)
+        return None
+
+    def match_moved(self, runs: Sequence[Run]) -> dict[Run, Match]:
+        """Once every folder has been seen: copies, then vanished logs that begin just one run."""
+        matches = {run: match for run in runs if (match := self.match_copy(run, finally_=True))}
+        heirs: dict[Stored, set[Run]] = defaultdict(set)
+        for run in runs:
+            for stored, _ in self._beginnings(run) if run not in matches else ():
+                heirs[stored].add(run)
+        for stored, (run, *rivals) in heirs.items():
+            if not rivals and run not in matches and self._has_vanished(stored):
+                self._claim(stored)
+                matches[run] = Match(stored)
+        return matches
+
+    def _near(self, run: Run) -> list[Stored]:
+        places = [source.uri for source in run.sources if source.opening]
+        # In a pile of logs, only a file's own past is worth comparing with.
+        if len(self._by_place.get(run.home, ())) <= _FEW:
+            places.append(run.home)
+        near = (stored for place in places for stored in self._by_place.get(place, ()))
+        return [stored for stored in dict.fromkeys(near) if stored.id not in self.claimed]
+
+    def _beginnings(self, run: Run) -> list[tuple[Stored, bool]]:
+        """Unclaimed runs with a source that begins one of `run`'s, and whether it is all of it."""
+        found = []
+        for trace in filter(len, run.traces):
+            lengths = self._lengths_by_first_value.get(repr(float(trace[0])), ())
+            for length in sorted((n for n in lengths if n <= len(trace)), reverse=True):
+                alike = self._by_digest.get((length, digest(trace[:length])), [])
+                alike[:] = [stored for stored in alike if stored.id not in self.claimed]
+                found += [(stored, length == len(trace)) for stored in alike[:_FEW]]
+        return found
+
+    def _has_vanished(self, stored: Stored) -> bool:
+        # A listed file that did not claim its run now holds another one.
+        return all(uri == STDIN or uri in self._listed or is_gone(uri) for uri in _files(stored))
+
+    def _claim(self, stored: Stored) -> bool:
+        free = stored.id not in self.claimed
+        self.claimed.add(stored.id)
+        return free
+
+
+_FEW = 32
+_OTHER_VIEW, _CARRIES_ON, _SAME_FILE = 1, 2, 3
+
+
+def _likeness(run: Run, stored: Stored) -> tuple[int, ...] | None:
+    """How surely `stored` is `run` as an earlier sync found it. Greater is surer."""
+    record = stored.record
+    pairs = [
+        (old, new)
+        for old in _distinct(record.sources)
+        for new in _distinct(run.sources)
+        if old.uri != STDIN
+    ]
+    # Checkpoints come and go, so within a run folder a file is known by its name.
+    same_file = [
+        (old, new)
+        for old, new in pairs
+        if old.uri == new.uri
+        or (record.home == run.home and posixpath.basename(old.uri) == posixpath.basename(new.uri))
+    ]
+    scores = [
+        (_SAME_FILE, old.digest == new.digest, old.uri == new.uri, old.part == new.part, old.length)
+        for old, new in same_file
+        if open_alike(old, new) or (record.reading != run.reading and old[:3] == new[:3])
+    ]
+    if scores:
+        return max(scores)
+    if same_file and grown_parts(run, record) is not None:
+        return (_SAME_FILE,)
+    if same_file and _carries_on(run, stored):
+        return (_CARRIES_ON,)
+    if record.home == run.home and any(_are_views(old, new) for old, new in pairs):
+        return (_OTHER_VIEW,)
+    return None
+
+
+def _distinct(sources: Sequence[Source]) -> list[Source]:
+    """The logs among `sources`, without the many checkpoints that one reading covered."""
+    return list({source[3:]: source for source in reversed(sources) if source.opening}.values())
+
+
+def _carries_on(run: Run, stored: Stored) -> bool:
+    """Whether a log was emptied by rotation and goes on where the stored run ends."""
+    name, series = max(run.series.items(), key=lambda item: len(item[1]))
+    mark = stored.record.marks.get(name)
+    return (
+        mark is not None
+        and series.steps[0] > mark.last_step
+        and not starts_afresh(series.steps)
+        and follows(series.steps, mark.last_step, mark.last_step // mark.count)
+        and mostly_shared(run.series, stored.record.marks)
+    )
+
+
+def _are_views(old: Source, new: Source) -> bool:
+    """Whether a console log and a state file, say, begin with the same values."""
+    count = min(len(old.opening), len(new.opening))
+    ours, theirs = (np.array(source.opening[:count], dtype=float) for source in (old, new))
+    return old.reader != new.reader and bool(agree(ours, theirs).all())
+
+
+def _files(stored: Stored) -> set[str]:
+    return {source.uri for source in stored.record.sources if source.opening}

@@ -1,0 +1,1 @@
+"""`--watch`: syncing again whenever a log changes."""
