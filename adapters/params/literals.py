@@ -21,7 +21,12 @@ _NUMBER = re.compile(
 )
 # The Trainer prints `SchedulerType.LINEAR` for what its other files call `linear`.
 _TRAINER_ENUM = re.compile(r"(?:[A-Za-z]+Strategy|SchedulerType|OptimizerNames)\.([A-Z_\d]+)")
-_WORDS = {"none": None, "null": None, "true": True, "false": False, "": None, "{}": None}
+# Not `none`, which names a choice, as in `report_to=none`.
+_WORDS = {
+    **dict.fromkeys(("None", "null", "", "{}")),
+    **dict.fromkeys(("True", "true", "TRUE"), True),
+    **dict.fromkeys(("False", "false", "FALSE"), False),
+}
 
 
 def read_items(text: str, start: int = 0, depth: int = 1) -> tuple[Tree, int]:
@@ -44,20 +49,23 @@ def read_items(text: str, start: int = 0, depth: int = 1) -> tuple[Tree, int]:
     return items, -1
 
 
-def read_value(text: str, depth: int = 0) -> object:
-    """A number, flag or string; a dict for `{...}` and `Name(key=...)`; else the text itself."""
-    text = text.strip()
-    if text.lower() in _WORDS:
-        return _WORDS[text.lower()]
+def read_scalar(text: str) -> object:
+    """The number or flag that `text` spells, or else `text`."""
     if number := _NUMBER.fullmatch(text):
         return int(text) if number[1] else float(text)
+    return _WORDS.get(text, text)
+
+
+def read_value(text: str, depth: int = 0) -> object:
+    """Like `read_scalar`, but strings lose their quotes, and `{...}` and `Name(...)` are dicts."""
+    text = text.strip()
     if quoted := _QUOTED.fullmatch(text):
         return quoted[1][1:-1].replace("\\\\", "\\")
     if member := _TRAINER_ENUM.fullmatch(text):
         return member[1].lower()
     if depth < MAX_DEPTH and (group := _GROUP.match(text)):
         return read_items(text, group.end(), depth + 1)[0]
-    return " ".join(text.split()) if "\n" in text else text
+    return read_scalar(" ".join(text.split()) if "\n" in text else text)
 
 
 def open_brackets(text: str) -> int:
