@@ -6,6 +6,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from enum import IntEnum
 from itertools import chain, count
 from typing import Any
 
@@ -23,6 +24,16 @@ Mask = NDArray[np.bool_]
 MAX_STEP = 2**53
 # Scripts report the size of each data set among their results.
 DATASET_SIZE = re.compile(r"(train|eval|test)_samples")
+
+
+class Kind(IntEnum):
+    LOSS = 0
+    EVAL = 1
+    # What a script or a subclass passed to `Trainer.log`.
+    EXTRA = 2
+    SUMMARY = 3
+    # What the script printed itself, before or after training.
+    RESULT = 4
 
 
 @dataclass(frozen=True)

@@ -29,6 +29,6 @@ def sniff(file: File) -> bool:
 def read(file: File, hints: Hints) -> Iterable[Fragment]:
     if not any(map(_TRAINER_DICT.search, file.blocks())):
         return ()
-    from tlsync.adapters.huggingface.trainings import read_trainings
+    from tlsync.adapters.huggingface.console.trainings import read_trainings
 
     return read_trainings(file, hints)

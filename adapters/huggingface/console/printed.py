@@ -1,26 +1,15 @@
 """One thing that the Trainer printed: a dict, a table of results or a banner."""
 
 import re
-from enum import IntEnum
 from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
 from tlsync.adapters.huggingface.names import result_key
-from tlsync.adapters.huggingface.records import Entry
+from tlsync.adapters.huggingface.records import Entry, Kind
 from tlsync.model import Floats
 from tlsync.times import from_local
-
-
-class Kind(IntEnum):
-    LOSS = 0
-    EVAL = 1
-    # What a script or a subclass passed to `Trainer.log`.
-    EXTRA = 2
-    SUMMARY = 3
-    # What the script printed itself, before or after training.
-    RESULT = 4
 
 
 class Banner(NamedTuple):

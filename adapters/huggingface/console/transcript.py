@@ -9,10 +9,10 @@ from operator import itemgetter
 
 import numpy as np
 
-from tlsync.adapters.huggingface import printed
-from tlsync.adapters.huggingface.bars import Frames, FrameSampler
-from tlsync.adapters.huggingface.printed import Banner, Kind
-from tlsync.adapters.huggingface.records import Collector, Entry, Records
+from tlsync.adapters.huggingface.console import printed
+from tlsync.adapters.huggingface.console.bars import Frames, FrameSampler
+from tlsync.adapters.huggingface.console.printed import Banner
+from tlsync.adapters.huggingface.records import Collector, Entry, Kind, Records
 from tlsync.files.file import File
 from tlsync.files.pasted import without_frame
 from tlsync.model import Floats, Ints
@@ -105,8 +105,8 @@ def _dicts(block: bytes, marks: Marks) -> Iterator[tuple[int, Kind, Entry]]:
             marks.buffered |= block[max(0, at - 30) : at].rstrip(b" ").endswith((b"/s]", b"/it]"))
         entry = printed.parse_dict(match[0])
         if (kind := printed.kind_of(entry)) is not None:
-            if kind is Kind.SUMMARY:
-                marks.quoted = isinstance(entry["train_runtime"], str)
+            if kind is not Kind.RESULT:
+                marks.quoted = isinstance(entry.get("epoch"), str)
             yield at, kind, entry
 
 

@@ -10,10 +10,12 @@ from math import inf
 
 import numpy as np
 
-from tlsync.adapters.huggingface.bars import Frames, redrawn_bars
-from tlsync.adapters.huggingface.epochs import Epochs
-from tlsync.adapters.huggingface.printed import Banner, Kind
-from tlsync.adapters.huggingface.transcript import Lines, Marks, Transcript
+from tlsync.adapters.huggingface.console.bars import Frames, redrawn_bars, restarts
+from tlsync.adapters.huggingface.console.printed import Banner
+from tlsync.adapters.huggingface.console.transcript import Lines, Marks, Transcript
+from tlsync.adapters.huggingface.records import Kind
+from tlsync.adapters.huggingface.steps.epochs import Epochs
+from tlsync.adapters.huggingface.steps.puzzle import first_of_events
 from tlsync.errors import ReadError
 from tlsync.model import Ints
 
@@ -50,7 +52,18 @@ class Attempt:
 
     @cached_property
     def epochs(self) -> Epochs:
-        return Epochs.from_printed(self.training.records.values("epoch"))
+        printed = self.training.records.values("epoch")
+        return Epochs.from_printed(printed, least_decimals=4 if self.marks.quoted else 2)
+
+    @cached_property
+    def event(self) -> Ints:
+        """A number for each training record. Those of one evaluation's data sets share theirs."""
+        opener, is_eval = self.training.opener, self.training.kind == Kind.EVAL
+        further_set = is_eval[1:] & is_eval[:-1] & (opener[1:] != opener[np.argmax(is_eval)])
+        return np.cumsum(np.append(False, ~further_set | (np.diff(self.epochs.printed) != 0)))
+
+    def events(self, kind: Kind) -> Ints:
+        return first_of_events(self.training.kind == kind, self.event)
 
     @property
     def finished(self) -> bool:
@@ -76,7 +89,8 @@ def attempts_in(transcript: Transcript, stderr: Transcript | None) -> list[Attem
 
     attempts: list[Attempt] = []
     taken = -1
-    for start, end in pairwise(_cuts(lines, under)):
+    launches = [] if stderr else [*begins, *restarts(beside.frames), *dict(marks.continued_from)]
+    for start, end in pairwise(_cuts(lines, np.searchsorted(sorted(launches), lines.position))):
         after = lines.position[start - 1] if start else -1
         before = lines.position[end] if end < len(lines) else inf
         rows = np.arange(start, end)
@@ -106,15 +120,16 @@ def _once_each(lines: Lines) -> Lines:
     ends = np.flatnonzero(np.append(~repeats, True))
     lengths = np.diff(ends, prepend=-1)
     # A stuck loss repeats too, but not every value of a curve.
-    counted = lengths[is_loss[ends]][:-1]
-    if len(np.unique(value[is_loss])) < 2 or not len(counted) or (copies := counted.min()) < 2:
-        return lines
+    telling = is_loss[ends] if is_loss[ends].sum() > 1 else lines.kind[ends] != Kind.RESULT
+    varies = len(np.unique(value[ends[telling]])) > 1
+    copies = lengths[telling][:-1].min() if varies else 1
     from_the_end = np.repeat(ends, lengths) - np.arange(len(lines))
-    return lines.take(np.flatnonzero((from_the_end % copies == 0) | (lines.kind == Kind.RESULT)))
+    kept = np.where(lines.kind == Kind.SUMMARY, from_the_end == 0, from_the_end % copies == 0)
+    return lines.take(np.flatnonzero(kept | (lines.kind == Kind.RESULT)))
 
 
-def _cuts(lines: Lines, under: Ints) -> list[int]:
-    """A call ends where the epoch falls back, a new bar starts or its summary is followed by more."""
+def _cuts(lines: Lines, launch: Ints) -> list[int]:
+    """A call ends where the epoch falls back, at a new launch, or after its summary."""
     rows = np.flatnonzero(lines.kind != Kind.RESULT)
     if not len(rows):
         return []
@@ -122,7 +137,7 @@ def _cuts(lines: Lines, under: Ints) -> list[int]:
     change = np.diff(epoch)
     rounding = np.maximum(_EPOCH_ROUNDING, epoch[1:] * 5e-4)
     both_losses = (kind[1:] == Kind.LOSS) & (kind[:-1] == Kind.LOSS)
-    new = (change < np.where(both_losses, 0, -rounding)) | (np.diff(under[rows]) != 0)
+    new = (change < np.where(both_losses, 0, -rounding)) | (np.diff(launch[rows]) != 0)
     # The script's own `evaluate()` calls follow a summary, at its epoch.
     goes_on = (kind[1:] == Kind.LOSS) | (kind[1:] == Kind.SUMMARY) | (change > rounding) | new
     following = np.append(np.flatnonzero(goes_on), len(new))
@@ -154,11 +169,13 @@ def _with_banners(attempts: list[Attempt], banners: list[Banner]) -> list[Attemp
     """Buffered dicts can follow the next training's banner, so order counts before position."""
     if len(attempts) == len(banners):
         return [replace(a, banner=banner) for a, banner in zip(attempts, banners, strict=True)]
+    if attempts and attempts[0].apart:
+        alike = banners and all(banner.numbers == banners[0].numbers for banner in banners)
+        return [replace(attempt, banner=banners[0] if alike else None) for attempt in attempts]
     positions = [banner.position for banner in banners]
     paired, taken = [], -1
     for attempt in attempts:
-        index = bisect_left(positions, inf if attempt.apart else attempt.begin) - 1
-        fits = index > taken and (not attempt.apart or len(attempts) == 1)
-        paired.append(replace(attempt, banner=banners[index]) if fits else attempt)
+        index = bisect_left(positions, attempt.begin) - 1
+        paired.append(replace(attempt, banner=banners[index]) if index > taken else attempt)
         taken = index
     return paired

@@ -2,14 +2,17 @@
 
 import numpy as np
 
-from tlsync.adapters.huggingface.attempts import Attempt
-from tlsync.adapters.huggingface.bars import Frames
-from tlsync.adapters.huggingface.epochs import Span
-from tlsync.adapters.huggingface.printed import Kind
+from tlsync.adapters.huggingface.console.attempts import Attempt
+from tlsync.adapters.huggingface.console.bars import Frames
+from tlsync.adapters.huggingface.records import Kind
+from tlsync.adapters.huggingface.steps.epochs import Span
 from tlsync.model import Floats
 
 # A resumed training can be one batch off in its epochs.
 _SLACK = 2
+_SHORTEST_DICT = 60
+# Python holds back this much of a redirected standard output, at most.
+BUFFER_BYTES = 16 * 1024
 
 
 def redrawn_steps(attempt: Attempt) -> Floats:
@@ -50,16 +53,26 @@ def _by_position(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
 def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     """Buffered, the k-th redraw is the k-th dict's. A kill loses the last dicts."""
     redraws, count = bar.redraws, len(attempt.own)
-    # The last dict came out with a flush, so it was the newest then, or the one before.
-    drawn_by_then = np.searchsorted(redraws.position, attempt.training.position[-1])
+    position = attempt.training.position
+    if attempt.apart:
+        # The dicts that were lost fitted in a buffer.
+        lost_bytes = (len(redraws) - count) * max(np.ptp(position) / count, _SHORTEST_DICT)
+        has_strays = lost_bytes > BUFFER_BYTES
+    else:
+        # The last dict came out with a flush, so it was the newest then, or the one before.
+        has_strays = np.searchsorted(redraws.position, position[-1]) > count + 1
     if (
         bar.count[0] > 0
         or len(redraws) < count
         or (attempt.finished and len(redraws) > count)
-        or (not attempt.apart and drawn_by_then > count + 1)
+        or has_strays
     ):
         return np.empty(0), False
-    return redraws.count[:count].astype(float), attempt.finished
+    steps = redraws.count[:count].astype(float)
+    # With redraws left over, one of the script's own may have slipped in. That breaks the grid.
+    if not attempt.finished and len(np.unique(np.diff(steps[attempt.events(Kind.LOSS)])[1:])) > 1:
+        return np.empty(0), False
+    return steps, attempt.finished
 
 
 def _rise(attempt: Attempt, steps: Floats) -> bool:

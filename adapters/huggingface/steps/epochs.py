@@ -35,6 +35,9 @@ class Span(NamedTuple):
         return (self.low + self.high) / 2
 
 
+ANY = Span()
+
+
 @dataclass(frozen=True)
 class Epochs:
     printed: Floats
@@ -42,11 +45,11 @@ class Epochs:
     high: Floats
 
     @classmethod
-    def from_printed(cls, printed: Floats) -> Epochs:
+    def from_printed(cls, printed: Floats, least_decimals: int) -> Epochs:
         """Each is as wide as the coarsest rounding that would print all of them."""
         known = (printed >= 0) & (printed < 1e12)
         printed = np.where(known, printed, 0)
-        decimals = next((d for d in range(2, 9) if _is_whole(printed * 10**d)), 9)
+        decimals = next((d for d in range(least_decimals, 9) if _is_whole(printed * 10**d)), 9)
         unit = np.full(len(printed), 10.0**-decimals)
         fourth_digit = 10 ** (np.floor(np.log10(np.maximum(printed, 1e-12))) - 3)
         if _is_whole(printed / fourth_digit):

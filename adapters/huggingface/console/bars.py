@@ -82,9 +82,9 @@ def redrawn_bars(frames: Frames) -> list[Frames]:
     """The bars that were redrawn, and are not inside another: one for each `train()` call."""
     by_total = np.argsort(frames.total, kind="stable")
     ordered = frames[by_total]
-    restarts = (np.diff(ordered.count) < 0) | (np.diff(ordered.seconds) < 0)
+    falls = (np.diff(ordered.count) < 0) | (np.diff(ordered.seconds) < 0)
     bars = []
-    for rows in np.split(by_total, np.flatnonzero(restarts | (np.diff(ordered.total) != 0)) + 1):
+    for rows in np.split(by_total, np.flatnonzero(falls | (np.diff(ordered.total) != 0)) + 1):
         if ((frames.blanked_at[rows] >= 0) & (frames.count[rows] > 0)).any():
             bar = frames[rows]
             bar.blanked_at[0] = -1 if bar.count[0] == 0 else bar.blanked_at[0]
@@ -94,6 +94,13 @@ def redrawn_bars(frames: Frames) -> list[Frames]:
         if not outer or bar.begin > outer[-1].position[-1]:
             outer.append(bar)
     return outer
+
+
+def restarts(frames: Frames) -> Ints:
+    """Where the longest-running bar starts over, which shows even where redraws are lost."""
+    if len(frames):
+        frames = frames[frames.total == frames.total[np.argmax(frames.seconds)]]
+    return frames.position[1:][(frames.count[1:] == 0) & (frames.count[:-1] > 0)]
 
 
 Numbers = tuple[int, int, int]

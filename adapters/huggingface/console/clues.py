@@ -1,0 +1,126 @@
+"""An attempt's evidence in the solver's terms: facts, what people said, and guesses."""
+
+from collections.abc import Iterator, Mapping
+from math import inf, isfinite
+
+import numpy as np
+
+from tlsync.adapters.huggingface.console import schedule
+from tlsync.adapters.huggingface.console.attempts import Attempt
+from tlsync.adapters.huggingface.console.evidence import Evidence
+from tlsync.adapters.huggingface.records import MAX_STEP, Kind
+from tlsync.adapters.huggingface.steps.epochs import ANY, Span
+from tlsync.adapters.huggingface.steps.puzzle import Bounds, Clue, Puzzle
+from tlsync.model import Ints, Param
+from tlsync.reader import Hints
+
+
+def puzzle(evidence: Evidence) -> Puzzle:
+    attempt, pins = evidence.attempt, evidence.pins
+    low = np.maximum(evidence.lines.kind == Kind.LOSS, float(evidence.continued_from))
+    bounds = Bounds(np.where(np.isnan(pins), low, pins), np.where(np.isnan(pins), inf, pins))
+    return Puzzle(evidence.lines.kind, attempt.event, attempt.epochs, bounds, evidence.total)
+
+
+def facts(evidence: Evidence) -> Iterator[Clue]:
+    attempt = evidence.attempt
+    if not np.isnan(evidence.pins).all():
+        yield Clue("the steps printed" if evidence.is_stated.any() else "the bar's redraws")
+    if evidence.closing_frame is not None:
+        end = int(evidence.closing_frame.count[0])
+        yield Clue(f"a bar ending at {end}", last_step=Span(end, end))
+    elif attempt.finished and isfinite(evidence.total.high) and schedule.ran_to_the_end(attempt):
+        yield Clue(_in_words(evidence.total), last_step=evidence.total)
+    else:
+        yield from _epoch_length_in_banner(evidence)
+        yield from _where_the_bar_stopped(evidence)
+
+
+def statements(evidence: Evidence, hints: Hints, params: Mapping[str, Param]) -> Iterator[Clue]:
+    """The user's word, then the arguments that the script printed."""
+    if length := hints.steps_per_epoch:
+        yield Clue(f"--steps-per-epoch {length}", Span(length, length))
+    if hints.log_every:
+        yield every(evidence, hints.log_every, f"--log-every {hints.log_every}")
+    if interval := _printed_interval(evidence.attempt, params, "logging", Kind.LOSS):
+        yield every(evidence, interval, f"logging_steps={interval}")
+    if interval := _printed_interval(evidence.attempt, params, "eval", Kind.EVAL):
+        yield Clue(f"eval_steps={interval}", eval_interval=Span(interval, interval))
+
+
+def guesses(evidence: Evidence) -> Iterator[Clue]:
+    attempt, frames, total = evidence.attempt, evidence.frames, evidence.total
+    if isfinite(total.high) and (end := schedule.epoch_of_zero_rate(attempt)):
+        rate = Span(total.low / end * 0.995, total.high / end * 1.005)
+        yield Clue(f"the learning rate's fall over {_in_words(total)}", rate, proves=False)
+    if len(gaps := np.diff(np.unique(frames.redraws.count))):
+        yield every(evidence, int(np.median(gaps)), "the bar's redraws", proves=False)
+    yield from _ceilings(attempt, "the bar's frames", frames.position, frames.count)
+    saved = np.array(attempt.marks.checkpoints, np.int64).reshape(-1, 2)
+    yield from _ceilings(attempt, "the checkpoints' names", *saved[saved[:, 0] < attempt.before].T)
+    if attempt.finished and isfinite(total.high):
+        yield Clue(_in_words(total), last_step=total, proves=False)
+    elif attempt.finished and isfinite(evidence.runtime_steps.high):
+        # These are the steps since a checkpoint, which lies up to one interval before the start.
+        epochs, steps = attempt.epochs.printed, evidence.runtime_steps
+        done, gap = epochs[-1] - epochs[0], np.diff(epochs).max(initial=0)
+        rate = Span(steps.low / (done + gap), steps.high / done) if done > 0 else ANY
+        last_step = ANY if done > 0 else steps
+        yield Clue("runtime times steps per second", rate, last_step, proves=False)
+
+
+def every(evidence: Evidence, interval: int, says: str, *, proves: bool = True) -> Clue:
+    """Losses come every `interval` steps. In a resume only the epochs say from where."""
+    epochs, rate = evidence.attempt.epochs[evidence.attempt.events(Kind.LOSS)], ANY
+    if evidence.starts_late and len(epochs) > 1:
+        steps = interval * (len(epochs) - 1)
+        least, most = epochs.low[-1] - epochs.high[0], epochs.high[-1] - epochs.low[0]
+        rate = Span((steps - 2) / most, (steps + 2) / least if least > 0 else inf)
+    return Clue(says, rate, interval=Span(interval, interval), proves=proves)
+
+
+def _in_words(total: Span) -> str:
+    upto = "" if total.low == total.high else f" to {total.high:.0f}"
+    return f"a total of {total.low:.0f}{upto} steps"
+
+
+def _printed_interval(attempt: Attempt, params: Mapping[str, Param], what: str, kind: Kind) -> int:
+    """0 where none was printed, or it is a default that logging by epoch leaves unused."""
+    interval, events = params.get(f"{what}_steps"), attempt.events(kind)
+    if type(interval) is not int or not 0 < interval < MAX_STEP or not len(events):
+        return 0
+    strategy = str(params.get(f"{what}_strategy", "")).lower()
+    each_epoch = attempt.epochs[events[:-1]].are_whole().all() and "steps" not in strategy
+    return 0 if each_epoch else interval
+
+
+def _epoch_length_in_banner(evidence: Evidence) -> Iterator[Clue]:
+    examples, batch, epochs, total = (
+        evidence.banner.get(name, 0)
+        for name in ("num_examples", "total_train_batch_size", "num_train_epochs", "total_steps")
+    )
+    if examples and batch:
+        rate = Span(max(1, examples // batch), -(-examples // batch))
+        # Packing, or a script's own loader, makes the banner's examples no guide.
+        if (epochs - 1) * rate.low < total <= epochs * rate.high:
+            says = f"the banner's {examples} examples in batches of {batch}"
+            yield Clue(says, rate, Span(0, total))
+
+
+def _where_the_bar_stopped(evidence: Evidence) -> Iterator[Clue]:
+    """Where no dict was lost, a killed bar stopped after the last record and before the next."""
+    attempt = evidence.attempt
+    later = evidence.frames.between(evidence.lines.position[-1], inf)
+    in_step = not (attempt.finished or attempt.apart or attempt.marks.buffered)
+    if in_step and len(later) and (count := int(later.count[0])):
+        yield Clue(f"a bar at {count}", last_step=Span(0, count), reached=count - 1)
+
+
+def _ceilings(attempt: Attempt, says: str, positions: Ints, steps: Ints) -> Iterator[Clue]:
+    """No record is past the step named next after it, and some are within an interval or two."""
+    following = np.searchsorted(positions, attempt.training.position)
+    rows = np.flatnonzero((following < len(positions)) & (attempt.epochs.low > 0))
+    if len(rows) and not attempt.apart:
+        ceilings = steps[following[rows]].astype(float)
+        most = attempt.epochs[rows].rate(ceilings * 0, ceilings).high
+        yield Clue(says, Span(most * len(rows) / (len(rows) + 2), most), proves=False)

@@ -1,0 +1,137 @@
+"""A solved attempt, and the fragment that it becomes."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from math import inf, isfinite
+
+import numpy as np
+
+from tlsync.adapters.huggingface.console.evidence import Evidence
+from tlsync.adapters.huggingface.console.redraws import BUFFER_BYTES
+from tlsync.adapters.huggingface.records import DATASET_SIZE, MAX_STEP, Kind
+from tlsync.adapters.huggingface.steps.puzzle import Solution
+from tlsync.fragment import LAST_STEP, Fragment
+from tlsync.model import Floats, Ints, Param, Status, StepBasis, TimeBasis
+
+_NO_METRICS = ("step", "global_step", "max_steps", "elapsed_time")
+_BY_REDRAWS = "each record has its own redraw of the training bar, which shows its step"
+
+
+@dataclass
+class Outcome:
+    evidence: Evidence
+    # The arguments that the script printed.
+    params: dict[str, Param]
+    solution: Solution
+    resumed: bool = False
+
+    @property
+    def loss_steps(self) -> Ints:
+        return self.solution.steps[self.evidence.attempt.events(Kind.LOSS)]
+
+    @property
+    def interval(self) -> int:
+        """The usual gap between losses, or 0."""
+        gaps = np.sort(np.diff(self.loss_steps))
+        return int(gaps[len(gaps) // 2]) if len(gaps) else 0
+
+    def fragment(self, *, growing: bool, is_told: bool) -> Fragment:
+        """A growing log keeps back its unproved steps, unless the user has told them."""
+        attempt, basis = self.evidence.attempt, self.solution.basis
+        lines, own = attempt.lines, attempt.own
+        rows = np.arange(len(lines))
+        # What the script printed itself stands at the record before it, or at step 0.
+        steps = np.append(0, self.solution.steps)[np.searchsorted(own, rows, "right")]
+        closing = rows > own[-1] - attempt.finished
+        closing |= (lines.kind == Kind.RESULT) & (rows > own[0])
+        if basis is StepBasis.ORDINAL and attempt.event[-1] == 0 and not len(self.loss_steps):
+            steps[:], closing[:] = LAST_STEP, True  # a lone evaluation is a result, not a run
+
+        fragment = Fragment([], basis, self._explanation(), resumed=self.resumed)
+        kept = rows >= (own[0] if self.resumed else 0)
+        pinned = ~np.isnan(self.evidence.pins)
+        if growing and not attempt.finished and basis is not StepBasis.LOGGED:
+            if pinned.any():
+                kept[own[~pinned]] = False
+                fragment.step_basis, fragment.evidence = StepBasis.RECOVERED, _BY_REDRAWS
+            elif basis.is_guess and not is_told:
+                kept[:] = False
+                fragment.notes.append("its steps await proof; --log-every shows them now")
+
+        sizes = list(filter(DATASET_SIZE.fullmatch, lines.records.by_key))
+        fragment.time_basis, times = self._times(steps)
+        fragment.columns = lines.records.take(rows[kept]).columns(
+            steps[kept],
+            None if times is None else times[kept],
+            closing[kept],
+            [*_NO_METRICS, *sizes],
+        )
+        counts = self.evidence.banner | {key: lines.records.by_key[key][1][0] for key in sizes}
+        # A data set with no length has 2**63 - 1 epochs.
+        fragment.params = {
+            key: int(count) for key, count in counts.items() if abs(count) < MAX_STEP
+        }
+        fragment.params |= self.params
+        fragment.status = self._status()
+        return fragment
+
+    def _explanation(self) -> str:
+        steps, basis, clue, _, ends_exactly = self.solution
+        if basis is StepBasis.LOGGED:
+            return "every record names its step"
+        if basis is StepBasis.ORDINAL:
+            return "no bar, banner, checkpoint or summary fixes the steps, so records are counted"
+        if not clue.says:
+            return _BY_REDRAWS
+        gaps = np.diff(self.loss_steps)[1:-1]
+        grid = "these steps"
+        if self.interval and (gaps == self.interval).all():
+            grid = f"a loss every {self.interval} steps".replace("every 1 steps", "every step")
+        if basis is StepBasis.ESTIMATED:
+            return f"the epochs and {clue.says} suggest {grid}, but do not fix every record"
+        doubt = "" if ends_exactly else f"; the last step, {steps[-1]}, is the likeliest of a few"
+        return f"the records, their epochs and {clue.says} fit only {grid}{doubt}"
+
+    def _times(self, steps: Ints) -> tuple[TimeBasis, Floats | None]:
+        attempt = self.evidence.attempt
+        if np.isfinite(attempt.training.clock).mean() > 0.5:
+            return TimeBasis.CLOCK, attempt.lines.clock
+        elapsed = attempt.lines.records.values("elapsed_time")
+        if not np.isfinite(elapsed).any():
+            known = self._seconds_at_steps()
+            if not any(known.values()):
+                return TimeBasis.FILE_DATE, None
+            elapsed = np.interp(steps, *np.array(sorted(known.items())).T)
+        if attempt.banner and isfinite(attempt.banner.clock):
+            return TimeBasis.CLOCK, elapsed + attempt.banner.clock
+        return TimeBasis.ELAPSED, elapsed
+
+    def _seconds_at_steps(self) -> dict[int, float]:
+        steps, frames = self.solution.steps, self.evidence.frames
+        start = max(0, int(steps[0]) - self.interval) if self.resumed else 0
+        known = {start: 0.0}
+        if self.solution.basis is not StepBasis.ORDINAL:
+            frames = frames[frames.count > start][::-1]  # a step's first frame counts
+            known.update(zip(frames.count.tolist(), frames.seconds.tolist(), strict=True))
+        if 0 <= (runtime := self.evidence.attempt.summary("train_runtime")) < inf:
+            known[int(steps[-1])] = runtime
+        return known
+
+    def _status(self) -> Status | None:
+        attempt, frames = self.evidence.attempt, self.evidence.frames
+        if attempt.finished:
+            return Status.FINISHED
+        if len(frames):
+            alive = frames.position[np.argmax(frames.count)]
+        else:
+            # Buffered dicts come out after the traceback.
+            first, last = attempt.training.position[[0, -1]]
+            alive = 0 if attempt.apart else max(first, last - BUFFER_BYTES)
+        later = attempt.frames.between(alive + 1, inf)
+        bars = later.position[(later.count == 0) & np.isin(later.total, frames.total[:1])]
+        relaunch = min([*bars[:1], inf if attempt.apart else attempt.before])
+        if any(alive < at < relaunch for at in attempt.marks.tracebacks):
+            return Status.FAILED
+        reached = max(frames.count.max(initial=0), self.solution.steps[-1] + self.interval - 1)
+        return Status.KILLED if reached < self.evidence.total.low else None

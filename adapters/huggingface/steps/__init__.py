@@ -1,0 +1,1 @@
+"""The solver that finds the steps of records which name none."""
