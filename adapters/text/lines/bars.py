@@ -1,0 +1,47 @@
+"""Progress bars: tqdm's, Keras' and Ultralytics'."""
+
+from tlsync.adapters.text.layout import Role, Value
+from tlsync.adapters.text.lines.line import NUMBER, Line, pattern
+
+_COUNT = r"(?P<count>#)[kM]?/(?P<total>#)[kM]?"
+_TQDM = pattern(
+    rf"(?:#% ?\|[^|]*\|? *{_COUNT}|\| *\| *#/\?|(?P<endless>#)it) *"
+    r"\[(?P<elapsed>#(?::#)+)[^,\]]*(?:, *[^,\]]*(?:/s|s/\w+))?(?P<postfix>.*?)(?:\](?![,\]])|$)"
+)
+_OTHERS = [
+    pattern(bar)
+    for bar in (
+        rf"^{_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s))(?: -)? *(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
+        r"(?: -)?(?: #[mu]?s/\w+(?: -)?)*",
+        rf"#% [━╸-]+ {_COUNT}.*",
+        rf"[━╸╺ ]*━[━╸╺]* +{_COUNT} +(?P<elapsed>#(?::#)+) • \S+ +\S+",
+    )
+]
+_DRAWN = pattern(r"[|━\[]|#/# - ")
+_SAYS_SOMETHING = pattern(r"[a-z]{2}[\s:=]{1,9}#")
+
+
+def take_bar(line: Line) -> dict[Role, Value] | None:
+    """Cut a bar out of the line, and give its counter. None if the line is not a redraw."""
+    if not _DRAWN.search(line.text):
+        return None
+    if match := _TQDM.search(line.text):
+        after = line.text[match.end() :]
+        # A print that did not wait for the bar to end is a line of its own.
+        if _SAYS_SOMETHING.search(after) and not _TQDM.search(after):
+            line.text = after
+            return None
+        line.text = f"{line.text[: match.start()].rstrip(': ')} {match['postfix']}"
+    else:
+        match = next(filter(None, (line.take(bar, "  ") for bar in _OTHERS)), None)
+        line.text = line.text.rstrip(": ") if match else line.text
+    if match is None:
+        return None
+    parts = match.groupdict()
+    found = {
+        Role.COUNT: parts["count"] or parts.get("endless"),
+        Role.TOTAL: parts["total"],
+        Role.ELAPSED: parts.get("elapsed"),
+    }
+    numbers = {role: NUMBER.findall(text) for role, text in found.items() if text}
+    return {role: line.value(line.join(digits, 60)) for role, digits in numbers.items()}

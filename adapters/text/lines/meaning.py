@@ -1,0 +1,150 @@
+"""Which of a line's labelled values are counters, and which are metrics of what split."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from tlsync.adapters.text import vocabulary
+from tlsync.adapters.text.layout import Counter, Metric, Role
+from tlsync.adapters.text.lines.line import Line
+from tlsync.adapters.text.lines.pairs import Pair
+from tlsync.adapters.text.vocabulary import CHATTER, is_metric, words
+from tlsync.names import SPLITS, split_of, unused
+
+MAX_TAG_WORDS = 3
+
+_SPLIT_VERBS = {"validating": "eval", "evaluating": "eval", "validate": "eval", "evaluate": "eval"}
+_STATISTICS = {"avg", "average", "mean", "std", "min", "max", "median", "ema", "smoothed"}
+_FILLER = {*SPLITS, *_SPLIT_VERBS, "set", "results", "result", "metrics", "at", "on", "of", "the"}
+_TRAILING_PROSE = re.compile(
+    r"\s+(?:at|after|for|in|of|on)(?: the)?(?: end of)?\s*$", re.IGNORECASE
+)
+
+
+def split_in(text: str) -> str | None:
+    """The last split that `text` names."""
+    named = (SPLITS.get(word) or _SPLIT_VERBS.get(word) for word in reversed(words(text).split()))
+    return next(filter(None, named), None)
+
+
+@dataclass
+class Meaning:
+    """Takes a line's pairs from left to right."""
+
+    line: Line
+    aliases: Mapping[str, str]
+    epoch: Pair | None = None
+    count: Pair | None = None
+    counter: Counter = Counter.NONE
+    metrics: dict[Metric, Pair] = field(default_factory=dict)
+    # The words before the first metric that are in no label.
+    said: str = ""
+    _unnamed: list[Pair] = field(default_factory=list)
+    _split: str | None = None
+    # A metric's name that a later value may refer to: `loss at step 5: 0.3`, `loss: train 0.3`.
+    _subject: str = ""
+
+    def read(self, pairs: Iterable[Pair]) -> None:
+        for pair in pairs:
+            label = pair.label
+            context, text = self.line.plain(label.context), self.line.plain(label.text)
+            self.said += "" if self.metrics else f" {context}"
+            placed = self.epoch or self.count or self.metrics
+            if CHATTER.search(words(context if placed else f"{context} {text}")):
+                self.said += f" {text}"
+                break
+            self._split = split_in(context) or self._split
+            if is_metric(context):
+                self._subject = _TRAILING_PROSE.sub("", context).strip(" :=|,-[]()")
+            if label.is_epoch or label.counter:
+                self._counter(pair)
+            elif self._is_unnamed_counter(pair, text):
+                self._unnamed.append(pair)
+                self.said += f" {text}"
+            elif not CHATTER.search(words(text)):
+                self._metric(pair)
+            if not (label.is_epoch or label.counter or self.metrics):
+                self._subject = ""
+        self._name_the_unnamed()
+
+    @property
+    def split(self) -> str | None:
+        """The line's split: that of its words, or the held-out one that all its metrics share."""
+        own = {m.split for m in self.metrics if vocabulary.natural_split(m.name) != "train"}
+        return own.pop() if len(own) == 1 and own != {"train"} else None if own else self._split
+
+    def _counter(self, pair: Pair) -> None:
+        self._split = split_in(pair.label.text) or self._split
+        counter = pair.label.counter
+        if pair.label.is_epoch:
+            self.epoch = self.epoch or pair
+        elif float_like(self.line.spelled(pair.number)) and pair.scale == 1:
+            self._metric(pair)
+        elif counter > self.counter and not self._describes_an_episode(counter):
+            self.count, self.counter = pair, counter
+
+    def _describes_an_episode(self, counter: Counter) -> bool:
+        """`Episode 7, steps 200` gives the episode's length."""
+        return self.counter is Counter.EPISODE and counter is not Counter.GLOBAL
+
+    def _is_unnamed_counter(self, pair: Pair, text: str) -> bool:
+        if not self.line.is_whole(pair.number) or (text and words(text) not in _FILLER):
+            return False
+        if self.metrics:
+            return not text and bool(pair.total) and "[" not in self.said and not self._unnamed
+        return not (self._subject and pair.label.explicit)
+
+    def _name_the_unnamed(self) -> None:
+        """`[3/10][40/500]` is the epoch and the batch, and so is `Epoch 3 [40/500]`."""
+        unnamed = self._unnamed[:3]
+        if self.epoch is None and unnamed and (unnamed[0].total if self.count else unnamed[1:]):
+            if self.count is None or self.line.text.index(unnamed[0].number) < self.line.text.index(
+                self.count.number
+            ):
+                self.epoch = unnamed.pop(0)
+        if self.count is None and unnamed:
+            self.count = unnamed[0]
+            self.counter = Counter.BATCH if self.epoch else Counter.UNNAMED
+
+    def _metric(self, pair: Pair) -> None:
+        label = pair.label
+        text = self.line.plain(label.text)
+        alias = self.aliases.get(text)
+        refers_back = not alias and (words(text) in _STATISTICS or words(text) in SPLITS)
+        if not text and (self.metrics or not label.explicit and "," not in label.context):
+            return
+        if vocabulary.is_elapsed(text):
+            if not re.search(rf"{pair.number} ?(?:m|h)", self.line.text):
+                self.line.values[Role.ELAPSED] = self.line.value(pair.number)
+            return
+        subject = self._subject if refers_back or not text else ""
+        if subject and split_of(text):
+            subject = " ".join(w for w in re.split(r"[\s_]", subject) if w.lower() not in SPLITS)
+        name = f"{subject} {text}".strip()
+        if not any(map(str.isalpha, name)) or label.is_prose or vocabulary.is_junk(name):
+            return
+        self.line.name(label.text)
+        if not refers_back:
+            self._subject = text
+
+        own = split_of(alias or name)
+        metric = Metric(name, own or vocabulary.natural_split(name) or self._split, "", alias)
+        if metric in self.metrics:
+            group = words(self.line.name(label.context)).split()[-1:]
+            name = unused(" ".join([*group, name]), {m.label for m in self.metrics})
+            metric = metric._replace(label=name)
+        self.metrics[metric] = pair
+        # `val loss 0.3, acc 0.9` is all validation, but `val_loss 0.3, acc 0.9` need not be.
+        if own and name.split()[0].lower() in SPLITS:
+            self._split = own
+
+    def tag(self) -> str:
+        said = [word for word in words(self.said).split() if word not in _FILLER]
+        return " ".join(word for word in said[-MAX_TAG_WORDS:] if not is_metric(word))
+
+
+def float_like(spelled: str) -> bool:
+    """Whether a number has a fraction. `1e+06` and `40.0` have none."""
+    return not re.fullmatch(r"[-+]?\d+(?:\.0)?|[\d.]+e\+\d+", spelled, re.IGNORECASE)

@@ -1,0 +1,80 @@
+"""Telling a line's values from the numbers in its names, durations and wrappers."""
+
+import re
+
+from tlsync.adapters.text.lines.line import NUMBER, Line, as_name, pattern
+
+_UNWRAPPED = [
+    (pattern(wrapped), instead)
+    for wrapped, instead in (
+        (r"\b(?:\w+\.)?(?:tensor|(?:device)?array|float#|int#)\(\[*(#)\.?\]*(?:[^()]|\([^()]*\)){0,99}\)", r"\1"),
+        # One rate for each group of parameters
+        (r"\b(lr|rate)([\s:=]{1,3})[\[(](#)[#, ]*[\])]", r"\1\2\3"),
+        (r"\b((?:loss|acc)\w*[\s:=]{1,3})\[ ?(#) ?\](?!\[)", r"\1\2"),
+        (r"[\[(] ?#(?:,? +#){2,}[#, .]*[\])]?", " | "),
+        (r"(acc\w*[\s:=]{1,3})#/# ?[(=] ?(#)%?\)?", r"\1\2"),
+        (r"(#/ *#) ?\( *#%\)", r"\1"),
+        (r"(?:±|\+/-|\+-) ?#", ""),
+        (r"#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
+        (r"(^|\bafter |\[)(#)(?:st|nd|rd|-?th)? (?:training )?(epoch|step|iter)\w*\b(?![\s=]*#|: ?#\b)", r"\1\3 \2"),
+        (r"(?<![\w/#])(epoch|ep|step|iter|iteration|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
+    )
+]  # fmt: skip
+_COMMAS = pattern(r"(?<![#,])#(?:,#)+")
+_CLOCK = pattern(r"(?<![\w@-])#(?::#)+")
+_GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
+_IN_A_NAME = pattern(
+    r"(?<![\w#@/.+-])[^\W\d][\w@/.+-]*#[\w@/.+#-]*(?::#(?=[\s:=]))?"
+    r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
+    r"|(?<=[a-z])\(#\)(?=:)"
+)
+_BEFORE_THE_COLON = pattern(r"(\w+) (#)(?=: +#)")
+_COUNTERS = re.compile(r"epoch|step|iter|batch|episode|round|update|^(?:ep|it|e)$", re.IGNORECASE)
+_AVERAGE = pattern(r"(#)[a-z%]{0,3} ?\( *(#)[^()=:]{0,30}\)")
+
+
+def sort_numbers(line: Line) -> None:
+    """Leave one number in the text for each value."""
+    text = _GLUED_VALUE.sub(lambda m: m[0] if line.is_whole(m[2]) else f"{m[1]} {m[2]}", line.text)
+    for regex, instead in _UNWRAPPED:
+        text = regex.sub(instead, text)
+    text = _IN_A_NAME.sub(lambda m: _name(line, m[0]), text)
+    text = _BEFORE_THE_COLON.sub(lambda m: m[0] if _COUNTERS.search(m[1]) else as_name(m[0]), text)
+    line.text = _CLOCK.sub(lambda m: _duration(line, m[0]), text)
+
+
+def join_thousands(line: Line) -> None:
+    def joined(match: re.Match[str]) -> str:
+        first, *rest = NUMBER.findall(match[0])
+        lead = line.spelled(first).lstrip("-")
+        groups = [line.spelled(number).partition(".")[0] for number in rest]
+        if not lead.isdigit():
+            return match[0]
+        if len(lead) <= 3 and lead != "0" and all(len(group) == 3 for group in groups):
+            return line.join([first, *rest], 1000) if lead == line.spelled(first) else " ~ "
+        # After a name, `0,25` has a decimal comma, and its 0 alone would be a wrong value.
+        return match[0] if match.string[: match.start()].endswith(("[", "(")) else " ~ "
+
+    line.text = _COMMAS.sub(joined, line.text)
+
+
+def take_averages(line: Line) -> dict[str, str]:
+    """Of `0.31 (0.35)` only the value stays. The answer maps it to its average."""
+    averages = dict(_AVERAGE.findall(line.text))
+    line.text = _AVERAGE.sub(r"\1", line.text)
+    return averages
+
+
+def _name(line: Line, text: str) -> str:
+    # `top1:76.5 ` is a name and its value, but `mAP@0.5:0.95 ` is all name.
+    name, colon, value = text.partition(":")
+    if colon and NUMBER.fullmatch(value) and line.spelled(value) not in ("0.95", ".95"):
+        return as_name(name) + colon + value
+    return as_name(text).replace(":", "-")
+
+
+def _duration(line: Line, text: str) -> str:
+    numbers = NUMBER.findall(text)
+    if len(numbers) > 4 or any(len(line.spelled(n).partition(".")[0]) != 2 for n in numbers[1:]):
+        return text
+    return line.join(numbers, 60)

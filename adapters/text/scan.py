@@ -1,0 +1,189 @@
+"""Pulling every line's values into columns, a block at a time."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Heading, Layout
+from tlsync.adapters.text.lines.read import read_line
+from tlsync.adapters.text.records import Records
+from tlsync.adapters.text.shapes import Shaped, distinct, first_places, shaped
+from tlsync.adapters.text.store import Store
+from tlsync.adapters.text.vocabulary import COUNTER_CUE, METRIC_CUE
+from tlsync.files.pasted import without_ansi, without_frame
+from tlsync.model import Ints
+
+# Small enough for a block's masks to stay in the processor's cache.
+PIECE_BYTES = 512 * 1024
+PIECES_AHEAD = 3
+MAX_CACHED_SHAPES = 50_000
+
+# Only a shape with one of these is worth reading: a telling word, a labelled number, a row of
+# numbers, or a piece of a box.
+_CUE = (
+    rf"(?i){METRIC_CUE}|{COUNTER_CUE}|train|val|test|optimiz|stop|copypaste"
+    r"|[:=|]\s*\x00|\x00[\s,]+\x00|/\s*\||^\s*[-+|]{2}"
+)
+_ODD = np.uint64(0x9E3779B97F4A7C15)
+
+
+@dataclass(frozen=True, slots=True)
+class _Plan:
+    """A layout in the store's terms: a row of column, slot, weight and offset for each term."""
+
+    layout: Layout
+    form: int
+    terms: list[tuple[int, int, float, float]]
+
+
+_NOISE = _Plan(Layout(), -1, [])
+
+
+def scan(blocks: Iterable[bytes]) -> list[Records]:
+    scanner = _Scanner()
+    for piece in _shaped_pieces(blocks):
+        scanner.add(piece)
+    return scanner.store.records()
+
+
+def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
+    """Shaping needs little of the GIL, so it runs ahead of the reading, on a second thread."""
+    with ThreadPoolExecutor(1) as pool:
+        ahead: deque[Future[Shaped]] = deque()
+        for block in blocks:
+            for piece in _pieces(without_frame(without_ansi(block))):
+                ahead.append(pool.submit(shaped, piece, _CUE))
+                if len(ahead) > PIECES_AHEAD:
+                    yield ahead.popleft().result()
+        yield from (future.result() for future in ahead)
+
+
+def _pieces(block: bytes) -> Iterator[bytes]:
+    start = 0
+    while start < len(block):
+        middle = start + PIECE_BYTES
+        end = block.find(b"\n", middle, middle + PIECE_BYTES) + 1 or block.find(b"\r", middle) + 1
+        piece = block[start : end or None]
+        yield piece if piece.endswith((b"\n", b"\r")) else piece + b"\n"
+        start += len(piece)
+
+
+@dataclass
+class _Scanner:
+    store: Store = field(default_factory=Store)
+    _plans: dict[object, _Plan] = field(default_factory=dict)
+    _heading: Heading = field(default_factory=Heading)
+    _first_line: int = 0
+
+    def add(self, piece: Shaped) -> None:
+        if self.store.make_room() or len(self._plans) > MAX_CACHED_SHAPES:
+            self._plans.clear()
+        examples = first_places(piece.shape_of).tolist()
+        plans = [_NOISE] * len(examples)
+        for index, shape in piece.shapes.items():
+            plans[index] = self._plans.get(shape) or self._plan(piece, examples[index], shape)
+        plan_of = piece.shape_of
+        if any(plan.layout.name_slots for plan in plans):
+            plans, plan_of = self._split(
+                piece, plans, plan_of, _names_in(piece, plans), [Heading()]
+            )
+        if any(plan.layout.sets or plan.layout.needs_heading for plan in plans):
+            headings, heading_of = self._headings(plans, plan_of)
+            plans, plan_of = self._split(piece, plans, plan_of, heading_of, headings)
+        self._extract(piece, plans, plan_of)
+        self._first_line += len(plan_of)
+
+    def _plan(self, piece: Shaped, line: int, key: object, heading: Heading = Heading()) -> _Plan:
+        shape = piece.shapes[int(piece.shape_of[line])].decode(errors="replace")
+        layout = read_line(shape, piece.spelled(line), heading)
+        plan = _NOISE
+        if layout:
+            form = self.store.form(layout.form) if layout.form else -1
+            terms = [
+                (column, *term)
+                for what, value in layout.values.items()
+                for column in [self.store.column(form, what)]
+                for term in value
+            ]
+            plan = _Plan(layout, form, terms)
+        self._plans[key] = plan
+        return plan
+
+    def _split(
+        self, piece: Shaped, plans: list[_Plan], plan_of: Ints, keys: Ints, headings: list[Heading]
+    ) -> tuple[list[_Plan], Ints]:
+        """Read lines of one plan apart where they differ in `keys`: their names or headings."""
+        finer_of, examples = distinct(keys * len(plans) + plan_of)
+        finer = []
+        for line in examples.tolist():
+            plan = plans[plan_of[line]]
+            if keys[line]:
+                heading = headings[keys[line] if len(headings) > 1 else 0]
+                numbers = piece.spelled(line)
+                names = tuple(numbers[slot] for slot in plan.layout.name_slots)
+                key = piece.shapes[int(piece.shape_of[line])], names, heading
+                plan = self._plans.get(key) or self._plan(piece, line, key, heading)
+            finer.append(plan)
+        return finer, finer_of
+
+    def _headings(self, plans: list[_Plan], plan_of: Ints) -> tuple[list[Heading], Ints]:
+        """The headings in force, and for each line that needs one, its index. Else 0."""
+        setters = np.flatnonzero(np.array([bool(plan.layout.sets) for plan in plans])[plan_of])
+        numbered: dict[Heading, int] = {self._heading: 1}
+        in_force = [1]
+        for index in plan_of[setters].tolist():
+            header, section = plans[index].layout.sets or self._heading
+            self._heading = Heading(
+                header or self._heading.header, section or self._heading.section
+            )
+            in_force.append(numbered.setdefault(self._heading, len(numbered) + 1))
+        heading_of = np.repeat(in_force, np.diff(setters, prepend=0, append=len(plan_of)))
+        needs = np.array([plan.layout.needs_heading for plan in plans])[plan_of]
+        return [Heading(), *numbered], heading_of * needs
+
+    def _extract(self, piece: Shaped, plans: list[_Plan], plan_of: Ints) -> None:
+        rows = self.store.add_lines(np.array([p.form for p in plans])[plan_of], self._first_line)
+        terms = np.array([term for plan in plans for term in plan.terms]).reshape(-1, 4)
+        line, term = _expand([len(plan.terms) for plan in plans], plan_of)
+        # Sorting by a 16-bit key is a linear pass.
+        columns, local = np.unique(terms[:, 0].astype(np.int64), return_inverse=True)
+        order = np.argsort(local.astype(np.min_scalar_type(len(columns)))[term], kind="stable")
+        line, term = line[order], term[order]
+
+        values, valid = piece.values(piece.first_number[line] + terms[:, 1].astype(np.int64)[term])
+        if valid is not None:
+            line, term, values = line[valid], term[valid], values[valid]
+        if (terms[:, 2] != 1).any() or terms[:, 3].any():
+            with np.errstate(all="ignore"):
+                values = values * terms[:, 2][term] + terms[:, 3][term]
+        bounds = np.searchsorted(local[term], np.arange(len(columns) + 1)).tolist()
+        row = rows[line]
+        for column, start, end in zip(columns.tolist(), bounds, bounds[1:], strict=False):
+            self.store.add_terms(column, row[start:end], values[start:end])
+
+
+def _expand(lengths: list[int], plan_of: Ints) -> tuple[Ints, Ints]:
+    """Every item of every line: its line, and its index in the plans' items laid end to end."""
+    sizes = np.array(lengths, np.int64)
+    per_line = sizes[plan_of]
+    line = np.repeat(np.arange(len(plan_of)), per_line)
+    shift = np.cumsum(sizes)[plan_of] - np.cumsum(per_line)
+    return line, np.arange(len(line)) + shift[line]
+
+
+def _names_in(piece: Shaped, plans: list[_Plan]) -> Ints:
+    """For each line, a hash of the numbers inside its names. 0 if it has none."""
+    slots = np.array([slot for plan in plans for slot in plan.layout.name_slots], np.int64)
+    line, item = _expand([len(plan.layout.name_slots) for plan in plans], piece.shape_of)
+    values, _ = piece.values(piece.first_number[line] + slots[item])
+    mixed = values.view(np.uint64) + item.view(np.uint64) + np.uint64(1)
+    for _ in range(2):
+        mixed = (mixed ^ (mixed >> np.uint64(32))) * _ODD
+    hashes = np.zeros(len(piece.shape_of), np.uint64)
+    np.add.at(hashes, line, mixed)
+    return hashes.view(np.int64)

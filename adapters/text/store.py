@@ -1,0 +1,116 @@
+"""Columns that grow as a file is scanned."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Form, Metric, Role
+from tlsync.adapters.text.records import Points, Records, first_of_each
+from tlsync.errors import ReadError
+from tlsync.fragment import MAX_METRICS
+from tlsync.model import Floats, Ints
+
+# With more tags than this on one metric, the words around it are free text.
+MAX_TAGS = 16
+
+
+@dataclass(slots=True)
+class _Column:
+    """Bytearrays grow in place, where a list of arrays would be copied at the end."""
+
+    form: int
+    what: Role | Metric
+    values: bytearray = field(default_factory=bytearray)
+    # Empty for as long as the rows are 0, 1, 2, ...
+    rows: bytearray = field(default_factory=bytearray)
+
+    def __len__(self) -> int:
+        return len(self.values) // 8
+
+    def add(self, rows: Ints, values: Floats) -> None:
+        if self.rows or rows[-1] != len(self) + len(rows) - 1:
+            self.rows += rows.data if self.rows else np.append(np.arange(len(self)), rows).data
+        self.values += values.data
+
+    def points(self, records: int) -> Points:
+        values = np.frombuffer(self.values)
+        if len(values) == records:
+            return Points(values)
+        rows = np.frombuffer(self.rows, np.int64) if self.rows else np.arange(len(values))
+        return Points(values, rows)
+
+
+class Store:
+    def __init__(self) -> None:
+        self._forms: dict[Form, int] = {}
+        self._lines: dict[int, bytearray] = defaultdict(bytearray)
+        self._index: dict[tuple[int, Role | Metric], int] = {}
+        self._columns: list[_Column] = []
+        self._tags: dict[tuple[int, str], set[str]] = defaultdict(set)
+
+    def form(self, form: Form) -> int:
+        return self._forms.setdefault(form, len(self._forms))
+
+    def column(self, form: int, what: Role | Metric) -> int:
+        if isinstance(what, Metric) and what.tag:
+            tags = self._tags[form, what.label]
+            if len(tags) < MAX_TAGS:
+                tags.add(what.tag)
+            what = what if what.tag in tags else what._replace(tag="")
+        index = self._index.setdefault((form, what), len(self._columns))
+        if index == len(self._columns):
+            self._columns.append(_Column(form, what))
+        return index
+
+    def make_room(self) -> bool:
+        """Forget the names seen only once, if they are many. True if the columns' numbers changed."""
+        if len(self._columns) <= 3 * MAX_METRICS:
+            return False
+        self._columns = [c for c in self._columns if len(c) > 1 or isinstance(c.what, Role)]
+        if len(self._columns) > 2 * MAX_METRICS:
+            raise ReadError(
+                f"it has more than the limit of {MAX_METRICS:,} distinct metrics; "
+                "name the ones to read with --pattern"
+            )
+        self._index = {(c.form, c.what): index for index, c in enumerate(self._columns)}
+        self._tags.clear()
+        return True
+
+    def add_lines(self, form_of: Ints, first_line: int) -> Ints:
+        """Note each line's form (-1 for none), and give its row among the records of that form."""
+        rows = np.zeros(len(form_of), np.int64)
+        for form in np.flatnonzero(np.bincount(form_of + 1)[1:]).tolist():
+            at = np.flatnonzero(form_of == form)
+            rows[at] = np.arange(len(at)) + len(self._lines[form]) // 8
+            self._lines[form] += (at + first_line).data
+        return rows
+
+    def add_terms(self, column: int, rows: Ints, terms: Floats) -> None:
+        """Terms of the same row are summed."""
+        if not len(rows):
+            return
+        if not (first := first_of_each(rows)).all():
+            with np.errstate(all="ignore"):
+                rows, terms = rows[first], np.add.reduceat(terms, np.flatnonzero(first))
+        self._columns[column].add(rows, terms)
+
+    def records(self) -> list[Records]:
+        found = {
+            index: Records(form, np.frombuffer(self._lines[index], np.int64))
+            for form, index in self._forms.items()
+            if self._lines.get(index)
+        }
+        for column in filter(len, self._columns):
+            records = found[column.form]
+            values, rows = points = column.points(len(records))
+            if isinstance(column.what, Metric):
+                records.metrics[column.what] = points
+            elif rows is None:
+                records.numbers[column.what] = values
+            else:
+                records.numbers[column.what] = np.full(len(records), np.nan)
+                records.numbers[column.what][rows] = values
+        return list(found.values())

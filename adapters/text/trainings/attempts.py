@@ -1,0 +1,128 @@
+"""Cutting a file where its counters fall back: at each new training, and at each resume."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from itertools import pairwise
+from typing import NamedTuple
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Counter, Style
+from tlsync.adapters.text.records import Records, stride_of
+from tlsync.errors import ReadError
+from tlsync.model import Floats, Ints
+
+MAX_RESTARTS = 10_000
+_END_OF_FILE = np.iinfo(np.int64).max
+_BATCHES = (Counter.UNNAMED, Counter.BATCH, Counter.SAMPLE)
+
+
+class Attempt(NamedTuple):
+    groups: list[Records]
+    is_last: bool
+
+
+def attempts_in(groups: list[Records]) -> Iterator[Attempt]:
+    cuts = sorted(set(_cuts(groups)))
+    if len(cuts) > MAX_RESTARTS:
+        raise ReadError(
+            f"its step falls back more than the limit of {MAX_RESTARTS:,} times; "
+            "name the real step with --pattern"
+        )
+    for start, end in pairwise([0, *cuts, _END_OF_FILE]):
+        yield Attempt(_between(groups, start, end), end == _END_OF_FILE)
+
+
+def counts_batches(records: Records) -> bool:
+    return records.form.counter in _BATCHES
+
+
+def _between(groups: list[Records], start: int, end: int) -> list[Records]:
+    return [part for group in groups if len(part := group.between(start, end))]
+
+
+def _cuts(groups: list[Records]) -> list[int]:
+    counted = [group for group in groups if _position(group)]
+    if not counted:
+        return []
+    leader = max(counted, key=_authority)
+    falls = _lasting(leader, _falls(leader))
+    cuts, earliest = leader.lines[falls], leader.lines[falls - 1]
+    # An attempt may open with another line: its first heading, or an evaluation at step 0.
+    for group in counted if len(cuts) else ():
+        lines = np.append(group.lines[_falls(group)], _END_OF_FILE)
+        cuts = np.minimum(cuts, lines[np.searchsorted(lines, earliest, "right")])
+
+    # Another script's output, before or after the leader's, has cuts of its own.
+    apart = [g for g in counted if len(g) > 2 and g.has_known_metric and not g.form.held_out]
+    first, last = int(leader.lines[0]), int(leader.lines[-1])
+    others = []
+    if earlier := [g for g in apart if g.lines[-1] < first and not _continues(g, leader)]:
+        end = max(int(group.lines[-1]) for group in earlier) + 1
+        others += [*_cuts(_between(groups, 0, end)), _next_opening(counted, end, first)]
+    if later := [g for g in apart if g.lines[0] > last and not _continues(leader, g)]:
+        start = _next_opening(counted, last + 1, min(int(group.lines[0]) for group in later))
+        others += [start, *_cuts(_between(groups, start, _END_OF_FILE))]
+    return [*cuts.tolist(), *others]
+
+
+def _next_opening(groups: list[Records], start: int, latest: int) -> int:
+    """The first line from `start` on where some counter starts, or starts again."""
+    openings = np.concatenate([group.lines[np.append(0, _falls(group))] for group in groups])
+    return int(openings[openings >= start].min(initial=latest))
+
+
+def _continues(earlier: Records, later: Records) -> bool:
+    return bool(_position(later)[0][0] > _position(earlier)[0][-1])
+
+
+def _authority(records: Records) -> tuple[bool, bool, bool, int]:
+    known = records.has_known_metric
+    recurs = len(records) > 1
+    return recurs, known and not records.form.held_out, known, len(records)
+
+
+def _position(records: Records) -> list[Floats]:
+    """The counters that only rise during one attempt, when read together."""
+    position = [] if records.epochs is None else [records.epochs]
+    passes_over_a_set = (
+        records.form.held_out
+        and counts_batches(records)
+        and (position or np.isfinite(records.totals[0]))
+    )
+    if records.form.counter and records.form.style is not Style.BAR and not passes_over_a_set:
+        position.append(records.counts)
+    return position
+
+
+def _falls(records: Records) -> Ints:
+    """The rows at which the position falls back. A batch counter that restarts with a new epoch,
+    or an epoch that restarts under a rising global step, does not."""
+    position = _position(records)
+    falls = np.flatnonzero(np.any([column[1:] < column[:-1] for column in position], axis=0)) + 1
+    rising = np.any([column[falls] > column[falls - 1] for column in position], axis=0)
+    if len(position) == 2:
+        epochs, counts = position
+        # When batches restart in every epoch, an earlier epoch is a fall at any batch.
+        if ((epochs[falls] > epochs[falls - 1]) & (counts[falls] < counts[falls - 1])).any():
+            rising = epochs[falls] > epochs[falls - 1]
+    return falls[~rising]
+
+
+def _lasting(records: Records, falls: Ints) -> Ints:
+    """The falls that start an attempt: not one stray line, nor ranks that print out of turn."""
+    position = _position(records)
+    after = np.minimum(falls + 1, len(records) - 1)
+    stays = (after > falls) & (position[0][after] <= position[0][falls - 1])
+    afresh = np.all([column[falls] <= column[0] for column in position], axis=0)
+    falls = falls[stays | afresh]
+
+    finest = position[-1]
+    repeats = np.all(
+        [column[1:2000] == column[: len(column[1:2000])] for column in position], axis=0
+    )
+    if len(falls) and records.form.counter and repeats.sum() * 4 > len(repeats):
+        near = finest[falls - 1] - finest[falls] <= 2 * stride_of(finest)
+        falls = falls[~(near & (finest[falls] < finest[falls - 1]))]
+    return falls

@@ -1,0 +1,199 @@
+"""The steps of an attempt's main lines, and how they are known."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Counter, Role, Style
+from tlsync.adapters.text.records import Records, before, first_of_each, last_of_each, stride_of
+from tlsync.adapters.text.trainings.attempts import counts_batches
+from tlsync.adapters.text.trainings.passes import restarts
+from tlsync.adapters.text.vocabulary import is_loss, is_metric
+from tlsync.model import Floats, Ints, StepBasis
+from tlsync.reader import Hints
+
+# With more points than this for each epoch or heading, a metric has its own pace.
+PILED_UP = 1.5
+
+
+@dataclass
+class Axis:
+    main: Records
+    basis: StepBasis
+    evidence: str
+    # For the main lines, and for all others whose counters say where they are.
+    steps: dict[Records, Ints] = field(default_factory=dict)
+    # For each main line, the step of a summary after it: at an epoch's end, the epoch's last.
+    summary_steps: Ints | None = None
+
+
+def axis_of(groups: list[Records], hints: Hints, first_epoch: float | None) -> Axis | None:
+    """`first_epoch` is the number that an earlier attempt's epochs started from."""
+    if main := _main_counter(groups):
+        if main.epochs is not None and _is_per_epoch(main, main.epochs):
+            return _from_batches(main, main.epochs, groups, hints, first_epoch)
+        return _as_logged(main, groups)
+    by_epoch = [group for group in groups if group.epochs is not None]
+    return _ordinal(groups, by_epoch, hints) or _from_epochs(by_epoch, hints, first_epoch)
+
+
+def _weight(records: Records) -> tuple[bool, bool, bool, int]:
+    known = records.has_known_metric
+    return known and not records.form.held_out, known, bool(records.metrics), len(records)
+
+
+def _main_counter(groups: list[Records]) -> Records | None:
+    """The counter on the most telling lines, or one that heads the lines with the metrics."""
+    uncounted = [
+        len(points.values)
+        for group in groups
+        if not (group.form.counter or group.epochs is not None)
+        for metric, points in group.metrics.items()
+        if is_metric(metric.name)
+    ]
+    by_epoch = max((len(g) for g in groups if g.has_known_metric and not g.form.counter), default=0)
+
+    def leads(group: Records) -> bool:
+        if group.has_known_metric:
+            return len(group) > 1 or by_epoch <= 1
+        heads = bool(uncounted) and len(group) / 2 <= max(uncounted) <= len(group) * PILED_UP
+        return heads or (bool(group.metrics) and len(group) > max(1, by_epoch))
+
+    return max((g for g in groups if g.form.counter and leads(g)), key=_weight, default=None)
+
+
+def _is_per_epoch(records: Records, epochs: Floats) -> bool:
+    counts = records.counts
+    turns = np.flatnonzero(epochs[1:] > epochs[:-1])
+    if len(turns):
+        return bool((counts[turns + 1] <= counts[turns]).mean() >= 0.5)
+    if records.form.counter is Counter.GLOBAL or not np.isfinite(records.totals[-1]):
+        return False
+    return counts_batches(records) or bool(counts[-1] >= records.totals[-1] - stride_of(counts))
+
+
+def _as_logged(main: Records, groups: list[Records]) -> Axis:
+    steps = {
+        group: group.counts.astype(np.int64)
+        for group in groups
+        if group is main or (group.form.counter and _keeps_time_with(group, main))
+    }
+    if main.form.counter is Counter.UNNAMED:
+        return Axis(main, StepBasis.LOGGED, "each record starts with a rising number", steps)
+    return Axis(main, StepBasis.LOGGED, "each record states its step", steps)
+
+
+def _keeps_time_with(records: Records, main: Records) -> bool:
+    if not records.metrics:
+        return records.form.counter is main.form.counter
+    return bool(restarts(records).sum() <= 1 or records.form.counter is main.form.counter)
+
+
+def _from_batches(
+    main: Records, epochs: Floats, groups: list[Records], hints: Hints, first_epoch: float | None
+) -> Axis:
+    counts, stride = main.counts, stride_of(main.counts)
+    from_zero = bool(counts.min() == 0)
+    origin = _origin(epochs, first_epoch, from_zero=from_zero)
+    ends = last_of_each(np.maximum.accumulate(epochs))
+    numbers, lengths = np.maximum.accumulate(epochs)[ends], main.totals[ends]
+
+    basis = StepBasis.RECOVERED
+    if hints.steps_per_epoch:
+        lengths, source = np.full(len(numbers), float(hints.steps_per_epoch)), "--steps-per-epoch"
+    elif ((lengths > 0) & (lengths < 1e11)).all():
+        # Some count from 0 up to and including the total.
+        lengths = lengths + (from_zero and bool((counts == main.totals).any()))
+        source = "the batch counter's total"
+    else:
+        lengths = np.full(len(numbers), counts.max() + (stride if from_zero else 0))
+        source = "the highest batch logged"
+        basis = StepBasis.RECOVERED if stride == 1 else StepBasis.ESTIMATED
+    skipped = np.diff(numbers, prepend=origin - 1) - 1
+    starts = np.cumsum(lengths * (skipped + 1)) - lengths
+
+    def steps_of(records: Records) -> Ints:
+        if records.epochs is None:
+            own = epochs[np.maximum(before(main.lines, records.lines), 0)]
+        else:
+            own = records.epochs
+        at = np.maximum(np.searchsorted(numbers, own, "right") - 1, 0)
+        steps = starts[at] + (own - numbers[at]) * lengths[at] + records.counts
+        return np.clip(steps, 0, 2.0**62).astype(np.int64)
+
+    evidence = f"batches restart in each epoch, and {source} gives {lengths[0]:.0f} an epoch"
+    if main.form.counter is Counter.SAMPLE:
+        basis, evidence = StepBasis.ESTIMATED, "the log counts samples, so steps are samples seen"
+    axis = Axis(main, basis, evidence)
+    for group in groups:
+        if group.form.counter is Counter.GLOBAL and group is not main:
+            axis.steps[group] = group.counts.astype(np.int64)
+        elif group is main or (group.form.counter and group.metrics):
+            axis.steps[group] = steps_of(group)
+
+    complete = np.append(np.ones(len(numbers) - 1, bool), counts[-1] >= lengths[-1] - stride)
+    rows = np.flatnonzero(ends)[complete]
+    axis.summary_steps = axis.steps[main].copy()
+    last_steps = np.clip(starts + lengths - from_zero, 0, 2.0**62)[complete]
+    axis.summary_steps[rows] = np.maximum(last_steps, axis.summary_steps[rows])
+    return axis
+
+
+def _origin(epochs: Floats, first_epoch: float | None, *, from_zero: bool = False) -> float:
+    """The number of a training's first epoch, also where the log starts later."""
+    if first_epoch is not None and first_epoch <= 1 and epochs[0] > first_epoch:
+        return first_epoch
+    return float(epochs[0] if epochs[0] <= 1 else not from_zero)
+
+
+def _from_epochs(groups: list[Records], hints: Hints, first_epoch: float | None) -> Axis | None:
+    if not groups:
+        return None
+    main = max(groups, key=_weight)
+    epochs = {group: group.numbers[Role.EPOCH] for group in groups}
+    if not (length := hints.steps_per_epoch):
+        steps = {group: own.astype(np.int64) for group, own in epochs.items()}
+        return Axis(main, StepBasis.EPOCH, "the log has only epochs", steps)
+    # A fraction says how far the training is, and a whole number which epoch has ended.
+    done = 0 if (epochs[main] % 1).any() else 1 - _origin(epochs[main], first_epoch)
+    steps = {g: np.rint((own + done) * length).astype(np.int64) for g, own in epochs.items()}
+    return Axis(main, StepBasis.RECOVERED, f"--steps-per-epoch gives {length} an epoch", steps)
+
+
+def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Axis | None:
+    """Number a loss's records, if there are more of them than the epochs can tell apart."""
+    losses = [
+        (group, points)
+        for group in groups
+        if group.form.style is Style.PLAIN or group.epochs is not None
+        for metric, points in group.metrics.items()
+        if is_loss(metric.name) or (group.form.has_epoch and is_metric(metric.name))
+    ]
+    if not losses:
+        return None
+    group, points = max(losses, key=lambda loss: (not loss[0].form.held_out, len(loss[1].values)))
+    rows = np.arange(len(group)) if points.rows is None else points.rows
+    slots = np.zeros(len(rows))
+    if group.epochs is not None:
+        slots = group.epochs[rows] * (hints.steps_per_epoch or 1) // 1
+        if not (group.epochs % 1).any():
+            slots = group.epochs[rows]
+    elif by_epoch:
+        source = max(by_epoch, key=len)
+        slots = source.numbers[Role.EPOCH][before(source.lines, group.lines[rows])]
+    # Two handlers of one logger print every line twice.
+    differs = first_of_each(slots) | first_of_each(points.values.view(np.int64))
+    if by_epoch and differs.sum() <= max(2, PILED_UP * first_of_each(slots).sum()):
+        return None
+
+    kept = np.zeros(len(group), bool)
+    kept[rows if differs.mean() > 0.5 else rows[differs]] = True
+    main = Records(group.form, group.lines, group.numbers).where(kept)
+    if group.epochs is None and by_epoch:
+        main = main.with_number(Role.EPOCH, slots[kept[rows]])
+    steps = {main: np.arange(1, len(main) + 1) * (hints.log_every or 1)}
+    if hints.log_every:
+        return Axis(main, StepBasis.RECOVERED, f"--log-every gives {hints.log_every}", steps)
+    return Axis(main, StepBasis.ORDINAL, "the records state no step, so they are numbered", steps)

@@ -1,0 +1,139 @@
+"""What a record takes from the lines around it: its box's step, its split and its epoch."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Counter, Form, Role, Style
+from tlsync.adapters.text.records import Points, Records, before, first_of_each, last_of_each
+from tlsync.model import Floats, Ints
+
+# Far above any training, and low enough for epochs times batches to stay exact.
+_LARGEST = {Role.COUNT: 2.0**53, Role.EPOCH: 1e7}
+
+
+def in_context(found: list[Records]) -> list[Records]:
+    groups = [group for records in found if len(group := _first_rank(_sound(records)))]
+    groups = _unboxed(groups)
+    groups = [_with_splits(group, groups) for group in groups]
+    source = _epoch_source(groups)
+    return [_with_epochs(group, source) for group in groups]
+
+
+def _sound(records: Records) -> Records:
+    for role, largest in _LARGEST.items():
+        if role is Role.EPOCH:
+            expected = records.form.has_epoch
+        else:
+            expected = bool(records.form.counter) or records.form.style is Style.BAR
+        if expected:
+            numbers = records.numbers.get(role, np.full(len(records), np.nan))
+            records = records.where((numbers >= 0) & (numbers < largest))
+    return records
+
+
+def _first_rank(records: Records) -> Records:
+    """What every rank prints counts once."""
+    ranks = records.numbers.get(Role.RANK)
+    if ranks is None or np.isnan(ranks).all():
+        return records
+    others = ranks > np.nanmin(ranks)
+    # A number that never comes again numbers the lines.
+    if len(ranks) > 64 and len(ranks) - others.sum() == 1:
+        return records
+    return records.where(~others)
+
+
+def _unboxed(groups: list[Records]) -> list[Records]:
+    """Make one record of each box, on the line of its counter."""
+    boxed = [group for group in groups if group.form.style is Style.BOX]
+    rules = next((group for group in groups if group.form.style is Style.RULE), None)
+    others = [group for group in groups if group.form.style not in (Style.BOX, Style.RULE)]
+    counters = [group for group in boxed if group.form.counter or group.form.has_epoch]
+    if rules is None or not counters:
+        return others
+    counter = max(counters, key=lambda group: (group.form.counter, len(group)))
+    counter = counter.where(last_of_each(before(rules.lines, counter.lines)))
+    boxes = before(rules.lines, counter.lines)
+
+    def in_boxes(lines: Ints, values: Floats) -> Points:
+        own = before(rules.lines, lines)
+        rows = before(boxes, own)
+        kept = (boxes[rows] == own) & last_of_each(own)
+        return Points(values[kept], None if kept.sum() == len(boxes) else rows[kept])
+
+    form = Form(Style.PLAIN, counter.form.counter, counter.form.has_epoch, has_metrics=True)
+    merged = Records(form, counter.lines, dict(counter.numbers))
+    for group in boxed:
+        for metric, points in group.metrics.items():
+            if len((own := in_boxes(group.lines_of(points), points.values)).values):
+                merged.metrics[metric] = own
+        if (elapsed := group.numbers.get(Role.ELAPSED)) is not None:
+            own = in_boxes(group.lines[elapsed >= 0], elapsed[elapsed >= 0])
+            if own.rows is None:
+                merged.numbers[Role.ELAPSED] = own.values
+    return [*others, merged]
+
+
+def _with_splits(records: Records, groups: list[Records]) -> Records:
+    """A bare `Accuracy: 91.2` that follows `Validation:` or `Test: [50/79]` is of that split."""
+    form = records.form
+    others = [g for g in groups if g.form.split or g.form.counter or g.form.has_epoch]
+    if records in others or form.style is Style.BAR or not any(g.form.held_out for g in others):
+        return records
+    lines = np.concatenate([[-1], *(group.lines for group in others)])
+    order = np.argsort(lines, kind="stable")
+    owners = np.repeat(np.arange(len(others) + 1), [1, *map(len, others)])[order]
+    splits = np.array(["", *(g.form.split if g.form.held_out else "" for g in others)])
+    announces = np.array([False, *(not g.form.has_metrics for g in others)])
+
+    metrics = {}
+    for metric, points in records.metrics.items():
+        above = before(lines[order], records.lines_of(points))
+        split = splits[owners[above]]
+        held_out = split != ""
+        # A training's own `loss:` lines also follow an evaluation, but many at a time.
+        inherits = first_of_each(above[held_out]).all() and (
+            held_out.all() or announces[owners[above[held_out]]].all()
+        )
+        if metric.split or not inherits:
+            metrics[metric] = points
+            continue
+        rows = np.arange(len(records)) if points.rows is None else points.rows
+        for name in dict.fromkeys(split.tolist()):
+            own = split == name
+            metrics[metric._replace(split=name or None)] = Points(points.values[own], rows[own])
+    return replace(records, metrics=metrics)
+
+
+def _epoch_source(groups: list[Records]) -> Records | None:
+    """Of the lines that give most epochs, the first. Others may count from another number."""
+    counted = {g: first_of_each(g.epochs).sum() for g in groups if g.epochs is not None}
+    most = max(counted.values(), default=0)
+    candidates = [group for group, count in counted.items() if 2 * count > most]
+    return min(candidates, key=lambda group: group.lines[0], default=None)
+
+
+def _with_epochs(records: Records, source: Records | None) -> Records:
+    """Batches and bars are in the epoch that a heading opens, or that a summary closes."""
+    is_bar = records.form.style is Style.BAR
+    if records.form.has_epoch or records.form.held_out or not (records.form.counter or is_bar):
+        return records
+    counts = records.counts
+    restarts = np.append(False, counts[1:] < counts[:-1])
+    if source is None or source.epochs is None:
+        if restarts.any() and (is_bar or records.form.counter is Counter.BATCH):
+            return records.with_number(Role.EPOCH, np.cumsum(restarts) + 1.0)
+        return records
+
+    epochs, above = source.epochs, before(source.lines, records.lines)
+    if above[0] < 0 and source.form.has_metrics and source.form.style is not Style.BAR:
+        return records.with_number(Role.EPOCH, np.append(epochs, epochs[-1] + 1)[above + 1])
+    if is_bar:
+        # A bar before the first epoch loads or checks something.
+        return records.with_number(Role.EPOCH, epochs[above]).where(above >= 0)
+    if above[0] < 0 and restarts[(above == 0).argmax()]:
+        return records.with_number(Role.EPOCH, np.append(epochs, epochs[-1] + 1)[above + 1])
+    return records.with_number(Role.EPOCH, epochs[np.maximum(above, 0)])

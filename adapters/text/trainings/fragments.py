@@ -1,0 +1,105 @@
+"""A fragment for each attempt that is a training."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Role, Style
+from tlsync.adapters.text.records import Records, last_of_each, stride_of
+from tlsync.adapters.text.trainings.attempts import Attempt, attempts_in
+from tlsync.adapters.text.trainings.axis import Axis, axis_of
+from tlsync.adapters.text.trainings.clock import Clock
+from tlsync.adapters.text.trainings.context import in_context
+from tlsync.adapters.text.trainings.passes import without_running_values
+from tlsync.adapters.text.trainings.placing import Placer
+from tlsync.adapters.text.trainings.series import columns_of, is_wanted, shows_training
+from tlsync.assembly.piece import starts_afresh
+from tlsync.fragment import EPOCH, Column, Fragment
+from tlsync.model import Status, StepBasis
+from tlsync.reader import Hints
+
+
+class Training(NamedTuple):
+    fragment: Fragment
+    first_line: int
+    last_line: int
+
+
+@dataclass
+class Reading:
+    hints: Hints
+    file_date: float
+    live: bool
+    # Where the training began that the next attempt may resume.
+    _first_step: int | None = None
+    _first_epoch: float | None = None
+
+    def trainings(self, found: list[Records]) -> Iterator[Training]:
+        for attempt in attempts_in(in_context(found)):
+            if training := self._training(attempt):
+                yield training
+
+    def _training(self, attempt: Attempt) -> Training | None:
+        live = self.live and attempt.is_last
+        groups = without_running_values(attempt.groups, live=live)
+        axis = axis_of(groups, self.hints, self._first_epoch)
+        if axis is None:
+            return None
+        placer = Placer(axis, live)
+        series = [placed for group in groups for placed in placer.place(group)]
+        if not self.hints.pattern:
+            series = [placed for placed in series if is_wanted(placed, axis)]
+        if not any(self.hints.pattern or shows_training(placed, axis) for placed in series):
+            return None
+
+        clock = Clock(groups, axis.main, self.file_date)
+        fragment = Fragment(
+            [*columns_of(series, clock), *_epochs(axis, clock)],
+            axis.basis,
+            axis.evidence,
+            clock.basis,
+            _status(attempt.groups, axis),
+            self._resumes(axis),
+        )
+        return Training(fragment, int(axis.main.lines[0]), int(axis.main.lines[-1]))
+
+    def _resumes(self, axis: Axis) -> bool | None:
+        steps, epochs = axis.steps[axis.main], axis.main.epochs
+        earlier = self._first_step
+        if earlier is not None and steps[0] > earlier and not starts_afresh(steps):
+            return True
+        self._first_step = int(steps[0])
+        self._first_epoch = None if epochs is None else float(epochs[0])
+        return None if earlier is None else False
+
+
+def _epochs(axis: Axis, clock: Clock) -> Iterator[Column]:
+    main, steps = axis.main, axis.steps[axis.main]
+    if main.epochs is None:
+        return
+    column = Column(EPOCH, "epoch", steps, main.epochs, clock.of(main))
+    if not (steps[1:] > steps[:-1]).all():
+        column = column[steps == np.maximum.accumulate(steps)]
+        column = column[last_of_each(column.steps)]
+    yield column
+
+
+def _status(groups: list[Records], axis: Axis) -> Status | None:
+    main = axis.main
+    if any(g.form.style is Style.END and g.lines[-1] >= main.lines[-1] for g in groups):
+        return Status.FINISHED
+    stated = [group for group in groups if Role.EPOCHS in group.numbers and group.form.has_epoch]
+    if stated and main.epochs is not None:
+        group = max(stated, key=len)
+        reached, total = main.epochs[-1], group.numbers[Role.EPOCHS][-1]
+        # Counted from 0, the last of ten epochs is 9, whether the total says 9 or 10.
+        short = total - reached - (group.numbers[Role.EPOCH][0] == 0)
+    elif main.form.counter and axis.basis is StepBasis.LOGGED:
+        short = main.totals[-1] - main.counts[-1] - stride_of(main.counts)
+    else:
+        return None
+    return Status.KILLED if short > 0 else None

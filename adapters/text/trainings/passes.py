@@ -1,0 +1,105 @@
+"""Running values are not points. Of a bar or of a pass over a test set, only the end is one."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Counter, Role, Style
+from tlsync.adapters.text.records import Mask, Records, before, first_of_each, last_of_each
+from tlsync.adapters.text.trainings.attempts import counts_batches
+from tlsync.model import Floats
+
+
+def without_running_values(groups: list[Records], *, live: bool) -> list[Records]:
+    training = max(
+        (g for g in groups if g.form.counter and g.form.has_metrics and not g.form.held_out),
+        key=len,
+        default=None,
+    )
+    printed = any(
+        g.has_known_metric and not g.form.held_out and g.form.style is not Style.BAR for g in groups
+    )
+    last_epoch = max((g.epochs.max() for g in groups if g.epochs is not None), default=0.0)
+    settled = []
+    for group in groups:
+        if group.form.style is not Style.BAR:
+            settled.append(_pass_ends(group) if _is_evaluating(group, training) else group)
+        elif group.form.held_out:
+            settled.append(_pass_ends(group))
+        elif not group.metrics:
+            settled.append(_uncounted(group))
+        elif group.epochs is not None:
+            settled.append(_epoch_ends(group, group.epochs, last_epoch, live=live))
+        elif not (printed or live):
+            # One bar over the whole training counts its steps.
+            form = group.form._replace(style=Style.PLAIN, counter=Counter.UNNAMED)
+            settled.append(replace(group, form=form))
+    return [group for group in settled if len(group)]
+
+
+def restarts(records: Records) -> Mask:
+    counts = records.counts
+    return np.append(False, counts[1:] < counts[:-1])
+
+
+def _is_evaluating(records: Records, training: Records | None) -> bool:
+    """Whether the counter runs through a held-out set, as in `Test: [50/79]`."""
+    if not (records.form.held_out and records.form.counter):
+        return False
+    if training is not None:
+        above = training.counts[np.maximum(before(training.lines, records.lines), 0)]
+        alike = np.array_equal(records.totals[:1], training.totals[:1], equal_nan=True)
+        if alike and (records.counts >= above).mean() > 0.75:
+            return False
+    counts = records.counts
+    if len(counts) > 1 and counts[0] == counts[-1] and records.epochs is not None:
+        return True
+    has_extent = records.epochs is not None or np.isfinite(records.totals[0])
+    own_extent = training is not None and records.totals[0] < training.totals[0]
+    return bool(
+        (counts_batches(records) and has_extent) or own_extent or restarts(records).sum() > 1
+    )
+
+
+def _pass_ends(records: Records) -> Records:
+    """The results among a test set's lines: averages at its end, and what is printed only once."""
+    starts = restarts(records)
+    if records.epochs is not None:
+        starts |= first_of_each(records.epochs)
+    # A line after the last batch that repeats its number is the same pass, if it is close by.
+    starts[1:] |= (records.counts[1:] == records.counts[:-1]) & (np.diff(records.lines) > 8)
+    passes = np.cumsum(starts)
+    is_running = records.form.averaged or records.form.style is Style.BAR
+    metrics = {
+        metric: points
+        for metric, points in records.metrics.items()
+        if is_running or first_of_each(passes if points.rows is None else passes[points.rows]).all()
+    }
+    ended = last_of_each(passes) & ~(records.counts < records.totals - 1)
+    return _uncounted(
+        replace(records, metrics=metrics).where(ended)
+        if is_running
+        else replace(records, metrics=metrics)
+    )
+
+
+def _epoch_ends(bar: Records, epochs: Floats, last_epoch: float, *, live: bool) -> Records:
+    """Each epoch's last redraw. A later bar under the same heading evaluates or predicts."""
+    opens = first_of_each(epochs)
+    totals = np.nan_to_num(bar.totals)
+    own = totals == totals[opens][np.cumsum(opens) - 1]
+    bar, epochs = bar.where(own), epochs[own]
+
+    opens = first_of_each(epochs)
+    passes = np.cumsum(restarts(bar) | opens)
+    first_pass = passes == passes[opens][np.cumsum(opens) - 1]
+    over = epochs < last_epoch
+    ended = (over & (bar.counts > 0)) | ((bar.counts >= bar.totals) & (not live))
+    return _uncounted(bar.where(last_of_each(passes) & first_pass & ended))
+
+
+def _uncounted(records: Records) -> Records:
+    numbers = {k: v for k, v in records.numbers.items() if k not in (Role.COUNT, Role.TOTAL)}
+    return replace(records, form=records.form._replace(counter=Counter.NONE), numbers=numbers)

@@ -1,0 +1,123 @@
+"""Which columns are series that the log's owner wants, and what they are called."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Counter, Role, Style
+from tlsync.adapters.text.trainings.axis import Axis
+from tlsync.adapters.text.trainings.clock import Clock
+from tlsync.adapters.text.trainings.placing import Placed
+from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_timing
+from tlsync.fragment import Column
+from tlsync.model import StepBasis
+from tlsync.names import canonical
+
+
+def shows_training(placed: Placed, axis: Axis) -> bool:
+    """Whether this series alone proves a training. Other programs count and measure too."""
+    name, main = placed.metric.name, axis.main
+    named = main.form.counter > Counter.UNNAMED or main.epochs is not None
+    if len(placed) == 1:
+        has_extent = Role.EPOCHS in main.numbers or Role.TOTAL in main.numbers
+        is_end_of_a_bar = main.form.style is Style.BAR
+        return named and is_loss(name) and (has_extent or is_end_of_a_bar) and not placed.closing
+    if named and is_metric(name):
+        return True
+    first = placed.values[:1000]
+    first = first[np.isfinite(first)]
+    measured = bool((first % 1).any() and first.min() < first.max())
+    if named:
+        is_own = placed.records in axis.steps
+        return is_own and measured and len(placed) > 2 and not is_timing(name)
+    if axis.basis is StepBasis.LOGGED:
+        return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
+    return measured and is_loss(name)
+
+
+def is_wanted(placed: Placed, axis: Axis) -> bool:
+    """A metric recurs. What appears once is a setting, unless it is a result."""
+    if not len(placed):
+        return False
+    known = is_metric(placed.metric.name)
+    if placed.closing:
+        return known and placed.held_out
+    if placed.records in axis.steps:
+        return len(placed) > 1 or placed.records.has_known_metric
+    if len(placed) == 1:
+        return known and (placed.held_out or len(axis.main) == 1 or placed.records.form.has_epoch)
+    is_constant = bool((placed.values == placed.values[0]).all())
+    return known or not is_constant or placed.metric.split is not None
+
+
+def columns_of(series: list[Placed], clock: Clock) -> Iterator[Column]:
+    rivals: dict[tuple[str, bool], list[Placed]] = defaultdict(list)
+    for placed in series:
+        rivals[canonical(placed.metric.name, placed.metric.split), placed.closing].append(placed)
+    for (name, _), named in rivals.items():
+        first, *others = sorted(_same_series(named), key=_precedence)
+        yield _column(name, first, clock)
+        for parts in others:
+            yield _column(_told_apart(name, parts[0], first[0]), parts, clock)
+
+
+def _same_series(rivals: list[Placed]) -> list[list[Placed]]:
+    """Lines that say the same in other words are one series, if they never share a step."""
+    joined: list[list[Placed]] = []
+    for placed in rivals:
+        home = next((parts for parts in joined if all(_fit(placed, p) for p in parts)), None)
+        if home is None:
+            joined.append([placed])
+        else:
+            home.append(placed)
+    return joined
+
+
+def _fit(one: Placed, other: Placed) -> bool:
+    alike = one.per_step == other.per_step or one.held_out
+    if not alike or one.metric.label.lower() != other.metric.label.lower():
+        return False
+    shared = len(np.intersect1d(one.steps, other.steps, assume_unique=True))
+    return shared == 0 or (shared == 1 and min(len(one), len(other)) > 2)
+
+
+def _precedence(parts: list[Placed]) -> tuple[bool, bool, bool, int, bool]:
+    """The finer and plainer series keeps the name. Nothing here changes as a log grows."""
+    metric, form = parts[0].metric, parts[0].records.form
+    is_running = form.style is Style.BAR or form.averaged
+    return (
+        not form.counter or is_running,
+        is_running,
+        not parts[0].per_step,
+        len(metric.name),
+        bool(metric.tag),
+    )
+
+
+def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
+    split, _, leaf = name.partition("/")
+    if placed.metric.tag and placed.metric.tag != winner.metric.tag:
+        return canonical(f"{placed.metric.tag} {leaf}", split)
+    if placed.records.form.style is Style.BAR or placed.records.form.averaged:
+        return f"{name}_running"
+    if placed.records.form.has_epoch and winner.per_step and not placed.records.form.counter:
+        return f"{name}_epoch"
+    return name
+
+
+def _column(name: str, parts: list[Placed], clock: Clock) -> Column:
+    first = parts[0]
+    times = [clock.of(part.records, part.rows) for part in parts]
+    column = Column(
+        name, first.metric.label, first.steps, first.values, times[0], None, first.closing
+    )
+    if len(parts) == 1:
+        return column
+    column.steps, order = np.unique(np.concatenate([p.steps for p in parts]), return_index=True)
+    column.values = np.concatenate([part.values for part in parts])[order]
+    known = [own for own in times if own is not None]
+    column.times = np.concatenate(known)[order] if len(known) == len(parts) else None
+    return column

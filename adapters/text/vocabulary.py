@@ -1,0 +1,86 @@
+"""The words that training logs share."""
+
+import re
+
+# Patterns here must suit both `re` and RE2. These stems count anywhere in a name, as in `mlogloss`.
+_LOSS_STEMS = "loss|perplex|reward|elbo|损失"
+_OTHER_STEMS = "accura|precision|recall|entropy|score|likelihood|error|准确率|精度"
+# These count only as a word of their own.
+_LOSS_WORDS = "cost|ppl|nll|mse|rmse|mae|bp[bcd]|rew|returns?|objective|xent"
+_OTHER_WORDS = (
+    "m?acc[s@]?|aacc|prec|top|err|auc|auroc|aucpr|f1|m?iou|dice|m?a[pr][sml]?|bleu|rouge[l]?"
+    "|[wc]er|psnr|ssim|lpips|fid|kld?|ndcg|mrr|hr|r2|l[12]|mape|corr|mcc|eer|ce|bce"
+)
+_COUNTER_STEMS = "epoch|step|iter|batch|episode|update|round"
+
+METRIC_CUE = (
+    rf"{_LOSS_STEMS}|{_OTHER_STEMS}|(?:^|[^a-z])(?:{_LOSS_WORDS}|{_OTHER_WORDS}|lr)(?:$|[^a-z])"
+)
+COUNTER_CUE = f"{_COUNTER_STEMS}|轮"
+
+_LOSS = re.compile(rf"{_LOSS_STEMS}|\b(?:{_LOSS_WORDS})\d*\b")
+_METRIC = re.compile(rf"{_LOSS.pattern}|{_OTHER_STEMS}|\b(?:{_OTHER_WORDS})\d*\b")
+_SETTING_OF_A_METRIC = re.compile(r"\b(?:scale|weights?|coeff?|lambda|type|thresh\w*|code|k)$")
+_ABOUT_THE_OPTIMIZER = re.compile(r"\b(?:lr|learning ?rate|g(?:rad)? ?norm|mem\w*)\b")
+_HELD_OUT_BY_NATURE = re.compile(r"^(?:bbox |segm |coco )?m?a[pr][sml]?\d*\b")
+_NO_METRIC = re.compile(
+    r"\b(?:eta|etc|remain\w*|left|pid|port|rank|seed|v num|fold|trial|date|timestamp|line|version"
+    r"|workers?|device|cuda|id|idx|index|instances|labels|targets|support|patience|parameters"
+    r"|params|(?:batch|img|image|world|vocab|input) ?size|bsz|bs|seq ?len|epochs)\b"
+    r"|\b(?:size|images|(?<!consumed )samples|examples)$"
+    r"|^(?:gpu|node|n|num|count|iterations|steps|batches|total time)$"
+)
+_TIMING = re.compile(r"time|\b(?:m?s|secs?|seconds?|speed|took|duration|latency|throughput|fps)\b")
+_ELAPSED = re.compile(
+    r"^(?:(?:total |time )*elapsed(?: time)?|wall|(?:total|train) time)(?: s| secs?)?$"
+)
+
+# A line with one of these reports on the training's files or its best result so far.
+CHATTER = re.compile(
+    r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?|improve\w*"
+    r"|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*|highest"
+    r"|lowest|previous|namespace|setting|download\w*)\b|最佳|最好|保存"
+)
+CLOSING = re.compile(r"\b(?:final|end of training)\b")
+END = re.compile(
+    r"\b(?:(?:training|optimization) (?:is |has )?(?:complete|finished|done|ended)"
+    r"|(?:finished|done|end of|completed) training(?! epoch)|total training time|epochs completed"
+    r"|early stopping(?! counter| patience|:? \W)|fit` stopped)"
+)
+
+
+def words(text: str) -> str:
+    """`valLoss_top-1` is `val loss top 1`."""
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text)
+    return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
+
+
+def is_metric(name: str) -> bool:
+    """Whether `name` says how well a model does. A log needs one such name, or plain counters."""
+    plain = words(name)
+    return bool(_METRIC.search(plain)) and not _SETTING_OF_A_METRIC.search(plain)
+
+
+def is_loss(name: str) -> bool:
+    """Whether `name` is something that only a training prints again and again."""
+    return is_metric(name) and bool(_LOSS.search(words(name)))
+
+
+def is_junk(name: str) -> bool:
+    return bool(_NO_METRIC.search(words(name))) and not is_metric(name)
+
+
+def is_timing(name: str) -> bool:
+    return bool(_TIMING.search(words(name)))
+
+
+def is_elapsed(name: str) -> bool:
+    return bool(_ELAPSED.search(words(name)))
+
+
+def natural_split(name: str) -> str | None:
+    """The split of a name that has the same one on any line."""
+    plain = words(name)
+    if _ABOUT_THE_OPTIMIZER.search(plain):
+        return "train"
+    return "eval" if _HELD_OUT_BY_NATURE.search(plain) else None
