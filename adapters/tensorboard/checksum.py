@@ -1,11 +1,12 @@
 """The masked CRC32C that follows a record's length and its content."""
 
 import numpy as np
-from fastcrc.crc32 import iscsi as crc32c
+from fastcrc import crc32
 from numpy.typing import NDArray
 
 Words = NDArray[np.uint32]
 
+crc32c = crc32.iscsi
 _MASK_DELTA = 0xA282EAD8
 
 
@@ -21,4 +22,4 @@ def of_each(contents: NDArray[np.void]) -> Words:
 
 def unmasked(checksums: Words) -> Words:
     rotated = checksums - np.uint32(_MASK_DELTA)
-    return rotated << 15 | rotated >> 17
+    return rotated << np.uint32(15) | rotated >> np.uint32(17)

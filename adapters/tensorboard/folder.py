@@ -26,6 +26,8 @@ from tlsync.sink import Change, Stored
 
 MANIFEST = "tlsync.json"
 _OWN_FILE = re.compile(r"events\.out\.tfevents\.\d{10}\.tlsync\.(?P<id>\w+)")
+# An interrupted claim, or a hidden file such as .DS_Store.
+_HARMLESS_FILE = re.compile(r"tlsync\.json\.\w+|\.(?!.*tfevents).*")
 
 
 class Manifest(msgspec.Struct):
@@ -47,6 +49,8 @@ class RunFolder:
     def load(cls, storage: Storage, path: str) -> RunFolder:
         with storage.open(f"{path}/{MANIFEST}") as file:
             content = file.read()
+        if not content:
+            raise FileNotFoundError(f"{path}/{MANIFEST} was claimed and never written")
         try:
             return cls(storage, path, msgspec.json.decode(content, type=Manifest))
         except msgspec.DecodeError as error:
@@ -86,9 +90,9 @@ class RunFolder:
         whole = size == self.manifest.size
         if disk and size > 0 and not whole:
             _drop_torn_record(disk.path(self._newest_file))
-        if had_params not in (0, _params_digest(change)):
-            self._override_params(change)
         first = not whole and not any(map(self.storage.size, self.event_files()))
+        if change.run.params and had_params not in (0, _params_digest(change)):
+            self._override_params(change)
         chunks = self._plan(change, new_file=not (disk and whole), first=first)
         self._save(MANIFEST)
         self._set_files_aside(but=self.manifest.id)
@@ -127,7 +131,8 @@ class RunFolder:
     def _claim(self, path: str) -> bool:
         if not self.storage.enter(path):
             return False
-        if any("tfevents" in name or name == MANIFEST for name in self.storage.names(path)):
+        # A manifest among someone's logs would hide them from discovery.
+        if not all(map(_HARMLESS_FILE.fullmatch, self.storage.files(path))):
             return False
         try:
             self.storage.claim(f"{path}/{MANIFEST}", msgspec.json.encode(self.manifest))
@@ -155,7 +160,7 @@ class RunFolder:
 
     def _own_files(self) -> Iterator[tuple[str, str]]:
         """The event files of this run and of those that it replaced, with each one's run id."""
-        for name in sorted(self.storage.names(self.path)):
+        for name in sorted(self.storage.files(self.path)):
             if match := _OWN_FILE.fullmatch(name):
                 yield f"{self.path}/{name}", match["id"]
 

@@ -6,7 +6,7 @@ import errno
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 
 import numpy as np
@@ -20,6 +20,7 @@ from tlsync.secrets import mask
 from tlsync.sink import Change, Stored
 
 _URL = re.compile(r"\w[\w+.-]+(://|::)")
+_LARGEST_FLOAT32 = float(np.finfo(np.float32).max)
 _STOPS_EVERY_RUN = (errno.ENOSPC, errno.EDQUOT, errno.EROFS)
 
 
@@ -59,11 +60,12 @@ class TensorBoardSink:
             yield
 
     def runs(self) -> list[Stored]:
+        found = []
         with self._failing_as("read"):
-            return [
-                RunFolder.load(self._storage, path).stored()
-                for path in sorted(self._storage.folders_with(MANIFEST))
-            ]
+            for path in sorted(self._storage.folders_with(MANIFEST)):
+                with suppress(FileNotFoundError):
+                    found.append(RunFolder.load(self._storage, path).stored())
+        return found
 
     def read(self, stored: Stored) -> dict[str, Series]:
         from tlsync.adapters.tensorboard.events import parse
@@ -118,6 +120,8 @@ class TensorBoardSink:
             if error.errno in _STOPS_EVERY_RUN:
                 raise
             return self._error("write to", error)
+        if huge := [name for name, series in change.points.items() if _overflows(series)]:
+            change.notes.append(f"values beyond float32 are stored as Inf: {', '.join(huge)}")
         return Stored(folder.manifest.id, folder.path, change.record)
 
     def _carry_out(self, change: Change) -> RunFolder:
@@ -158,6 +162,10 @@ class TensorBoardSink:
             f"cannot {action} {self.location}: {mask(str(error))}; "
             "mend that and sync again, or choose another --out"
         )
+
+
+def _overflows(series: Series) -> bool:
+    return bool(np.isfinite(series.values[np.abs(series.values) > _LARGEST_FLOAT32]).any())
 
 
 def _by_step(series: Series) -> Series:

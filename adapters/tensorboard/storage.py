@@ -41,8 +41,8 @@ class Disk:
             return stat.S_ISDIR(os.lstat(self.path(folder)).st_mode)
         return True
 
-    def names(self, folder: str) -> list[str]:
-        return os.listdir(self.path(folder))
+    def files(self, folder: str) -> list[str]:
+        return [entry.name for entry in os.scandir(self.path(folder)) if not entry.is_dir()]
 
     def size(self, path: str) -> int:
         return os.stat(self.path(path)).st_size
@@ -103,12 +103,12 @@ class Bucket:
         self._fs.makedirs(self.path(folder), exist_ok=True)
         return True
 
-    def names(self, folder: str) -> list[str]:
+    def files(self, folder: str) -> list[str]:
         try:
-            paths = self._fs.ls(self.path(folder), detail=False)
+            entries = self._fs.ls(self.path(folder), detail=True)
         except FileNotFoundError:  # an object store has no empty folders
             return []
-        return [posixpath.basename(path.rstrip("/")) for path in paths]
+        return [posixpath.basename(e["name"]) for e in entries if e["type"] != "directory"]
 
     def size(self, path: str) -> int:
         return int(self._fs.size(self.path(path)))

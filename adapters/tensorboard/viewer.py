@@ -16,7 +16,7 @@ def load_scalars(storage: Storage, folder: str) -> dict[str, Series]:
         return _load(storage.path(folder))
     # TensorBoard would reach the bucket with a client and settings of its own.
     with tempfile.TemporaryDirectory() as copy:
-        for name in storage.names(folder):
+        for name in storage.files(folder):
             if "tfevents" in name:
                 with (
                     storage.open(f"{folder}/{name}") as source,
