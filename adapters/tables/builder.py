@@ -1,6 +1,7 @@
 """Gathers a table a stretch of rows at a time, and settles which columns hold numbers."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from itertools import count, zip_longest
 from typing import Any
 
@@ -18,6 +19,7 @@ from tlsync.names import unused
 # A range where every row is filled, which saves an array as large as the values.
 Rows = range | Ints
 Piece = tuple[Rows, NDArray[Any]]
+_CELLS_JUDGED = 100
 
 
 def check_width(columns: int) -> None:
@@ -62,18 +64,20 @@ class Builder:
 
     def add_coded(self, name: str, rows: Rows, codes: Codes, spellings: Sequence[str]) -> None:
         """Text cells, as indexes into `spellings`. Those that spell a number become one."""
-        label, counter = is_label(name), is_counter(name)
+        values = self._parsed(name, spellings)
         known = self._spellings.setdefault(name, {})
-        values = np.zeros(len(spellings))
-        is_number = np.zeros(len(spellings), bool)
-        new_codes = np.full(len(spellings), -1, np.int32)
-        for at, spelling in enumerate(spellings):
-            if not label and (value := self._number(name, spelling, counter)) is not None:
-                values[at], is_number[at] = value, True
-            elif spelling if label else spelling.strip() not in cells.GAPS:
-                new_codes[at] = known.setdefault(spelling, len(known))
+        gaps = {""} if is_label(name) else set(cells.GAPS)
+        new_codes = np.array(
+            [
+                known.setdefault(text, len(known))
+                if value is None and text.strip() not in gaps
+                else -1
+                for text, value in zip(spellings, values, strict=True)
+            ],
+            np.int32,
+        )
         for store, chosen, content in (
-            (self._numbers, is_number, values),
+            (self._numbers, np.array([v is not None for v in values]), np.array(values, float)),
             (self._texts, new_codes >= 0, new_codes),
         ):
             if chosen.all():
@@ -100,13 +104,21 @@ class Builder:
                 table.texts[name] = Texts(*_joined(texts, every_row), list(self._spellings[name]))
         return table
 
-    def _number(self, name: str, spelling: str, counter: bool) -> float | None:
-        if counter and (counted := cells.count(spelling)):
-            value, total = counted
-            if total:
-                self._totals[name] = total
-            return value
-        return cells.number(spelling, decimal_comma=self._decimal_comma)
+    def _parsed(self, name: str, spellings: Sequence[str]) -> list[float | None]:
+        number = partial(cells.number, decimal_comma=self._decimal_comma)
+        if is_counter(name):
+            counts = ((text, self._counted(name, text)) for text in spellings)
+            return [number(text) if value is None else value for text, value in counts]
+        # A long column of dates or prose is known by its beginning.
+        if is_label(name) or all(number(text) is None for text in spellings[:_CELLS_JUDGED]):
+            return [None] * len(spellings)
+        return list(map(number, spellings))
+
+    def _counted(self, name: str, text: str) -> float | None:
+        value, total = cells.count(text) or (None, None)
+        if total:
+            self._totals[name] = total
+        return value
 
     def _add(
         self, store: dict[str, list[Piece]], name: str, rows: Rows, content: NDArray[Any]

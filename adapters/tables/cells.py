@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 GAPS = ("", "-", "--", "NA", "N/A", "n/a", "#N/A", "<NA>", "null", "NULL", "None", "No log")
@@ -25,6 +26,9 @@ _LONGEST = 100
 
 def number(cell: str, *, decimal_comma: bool = False) -> float | None:
     """The cell's value as printed. A duration is in seconds."""
+    if not decimal_comma and "_" not in cell:
+        with suppress(ValueError):
+            return float(cell)
     cell = cell.strip().replace("−", "-")
     if len(cell) > _LONGEST:
         return None

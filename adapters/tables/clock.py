@@ -4,7 +4,9 @@ import re
 import warnings
 from collections.abc import Sequence
 from contextlib import suppress
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
+from functools import lru_cache
+from operator import sub
 from typing import NamedTuple
 
 import numpy as np
@@ -20,6 +22,8 @@ _NAIVE_ZERO = datetime(1970, 1, 1)
 _ZERO = datetime(1970, 1, 1, tzinfo=UTC)
 # 2024-05-01_13-05-59, 2024-05-01-13-05-59 and 20240501-130559, as in folder names.
 _FOLDER_STYLE = re.compile(r"^(\d{4})-?(\d\d)-?(\d\d)[_-](\d\d)[-_]?(\d\d)[-_]?(\d\d)$")
+_PAST_THE_HOUR = re.compile(r":([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
+_LONGEST_DATE = 60
 
 
 class Clock(NamedTuple):
@@ -71,42 +75,56 @@ def _accumulates(table: Table, name: str, steps: Floats) -> bool:
 
 def _dated(table: Table, name: str) -> Floats | None:
     column = table.texts[name]
+    if _moment(column.first, day_first=False) is None:
+        return None
     used, codes = np.unique(column.codes, return_inverse=True)
     spellings = [column.spellings[code] for code in used.tolist()]
-    if _moment(spellings[0], day_first=False) is None:
-        return None
-    seconds = _seconds(spellings, day_first=False)
-    if not spellings[0].strip()[:4].isdigit():
-        # 01/02 then 02/02 is a day apart, not a month. With dots the day always comes first.
-        other = _seconds(spellings, day_first=True)
-        spans = [np.fmax.reduce(each) - np.fmin.reduce(each) for each in (seconds, other)]
-        if spans[1] < spans[0] or re.match(r"\s*\d\d?\.\d", spellings[0]):
-            seconds = other
+    # With dots the day always comes first.
+    seconds = _seconds(spellings, day_first=bool(re.match(r"\s*\d\d?\.\d", column.first)))
+    if re.match(r"\s*\d\d?[/-]\d", column.first):
+        # From 01/02 to 02/02 is a day, not a month.
+        seconds = min(seconds, _seconds(spellings, day_first=True), key=_span)
     times = np.full(table.length, np.nan)
     times[column.rows] = seconds[codes]
     return _unix(times)
 
 
+def _span(seconds: Floats) -> float:
+    return float(np.fmax.reduce(seconds) - np.fmin.reduce(seconds))
+
+
 def _seconds(spellings: Sequence[str], *, day_first: bool) -> Floats:
-    seconds = np.full(len(spellings), np.nan)
-    naive = np.zeros(len(spellings), bool)
-    for at, spelling in enumerate(spellings):
-        if moment := _moment(spelling, day_first=day_first):
-            naive[at] = local = moment.tzinfo is None
-            seconds[at] = (moment - (_NAIVE_ZERO if local else _ZERO)).total_seconds()
+    moments = [_moment(spelling, day_first) or _NAIVE_ZERO for spelling in spellings]
+    zeros = [_ZERO if moment.tzinfo else _NAIVE_ZERO for moment in moments]
+    seconds = np.array(list(map(timedelta.total_seconds, map(sub, moments, zeros))))
     seconds[(seconds < EARLIEST) | (seconds > LATEST)] = np.nan
+    naive = np.array([zero is _NAIVE_ZERO for zero in zeros])
     seconds[naive] = from_local(seconds[naive])
     return seconds
 
 
-def _moment(spelling: str, *, day_first: bool) -> datetime | None:
-    spelling = _FOLDER_STYLE.sub(r"\1-\2-\3T\4:\5:\6", spelling.strip())
+def _moment(spelling: str, day_first: bool) -> datetime | None:
+    try:
+        return datetime.fromisoformat(spelling)
+    except ValueError:
+        spelling = spelling.strip()[:_LONGEST_DATE]
+    # dateutil is slow, so it is asked once for each hour.
+    if past := _PAST_THE_HOUR.search(spelling):
+        hour = _parsed(f"{spelling[: past.start()]}:00{spelling[past.end() :]}", day_first)
+        seconds = int(past[1]) * 60 + float((past[2] or "0").replace(",", "."))
+        return hour and hour + timedelta(0, seconds)
+    return _parsed(_FOLDER_STYLE.sub(r"\1-\2-\3T\4:\5:\6", spelling), day_first)
+
+
+@lru_cache(maxsize=256)
+def _parsed(spelling: str, day_first: bool) -> datetime | None:
     with suppress(ValueError):
         return datetime.fromisoformat(spelling)
     from dateutil import parser
 
     with suppress(ValueError, ArithmeticError), warnings.catch_warnings(action="ignore"):
-        moment = parser.parse(spelling[:60], default=_NAIVE_ZERO, dayfirst=day_first)
-        moment.utcoffset()  # raises for an offset of a day or more
-        return moment
+        moment: datetime = parser.parse(spelling, default=_NAIVE_ZERO, dayfirst=day_first)
+        # A fixed offset is quick to work with, and one of a day or more raises here.
+        offset = moment.utcoffset()
+        return moment if offset is None else moment.replace(tzinfo=timezone(offset))
     return None

@@ -1,49 +1,77 @@
 """CSV and TSV tables."""
 
+from __future__ import annotations
+
 import re
 from collections.abc import Iterable
+from typing import TYPE_CHECKING
 
-from tlsync.adapters.tables.csv_layout import Layout, layout_of
 from tlsync.errors import NotALog
 from tlsync.files.file import HEAD_BYTES, File
 from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
+if TYPE_CHECKING:
+    from tlsync.adapters.tables.csv_layout import Layout
+
 SUFFIXES = (".csv", ".tsv")
-_COUNTER = re.compile(rb"(?i)(?:step|epoch|iter|iteration)\"?[,;\t]")
+_NUMBER = rb'[ "]*+-?[\d.]++(?:e-?\d+)?[ "]*+'
+_NUMBER_CELL = re.compile(rb"^%s[,;\t|]|[,;\t|]%s(?:[,;\t|]|$)" % (_NUMBER, _NUMBER))
+_COUNTER_CELL = re.compile(rb'(?i)(?:step|epoch|iter|iteration)"?[,;\t]')
+_LINES_JUDGED = 100
 
 
 def sniff(file: File) -> bool:
-    return _layout(file) is not None
+    return (_is_named_a_table(file) or _is_mostly_rows(file)) and _layout(file) is not None
 
 
 def read(file: File, hints: Hints) -> Iterable[Fragment]:
-    from tlsync.adapters.tables.csv_rows import Rows
-    from tlsync.adapters.tables.filenames import fragments_in
-    from tlsync.adapters.tables.judge import check_header
-
     layout = _layout(file)
     if layout is None:
         return []
-    rows = Rows(layout)
     try:
-        check_header([name.strip() for name in layout.header])
-        for index, block in enumerate(file.blocks()):
-            if index == 1:  # Before reading on, make sure that this is no data set.
-                fragments_in(file, rows.table(), hints)
-            rows.add(block)
-        fragments = fragments_in(file, rows.table(), hints)
+        return _read(file, layout, hints)
     except NotALog as reason:
-        if reason.notable or file.name.lower().endswith(SUFFIXES) or rows.is_surely_a_table:
+        opens_with_names = layout.above == 0 and not re.search(rb"[:=\[]", layout.header_line)
+        if reason.notable or opens_with_names or _is_named_a_table(file):
             raise
         return []
+
+
+def _read(file: File, layout: Layout, hints: Hints) -> list[Fragment]:
+    from tlsync.adapters.tables.judge import check_header
+
+    check_header([name.strip() for name in layout.header])
+
+    from tlsync.adapters.tables.csv_rows import Rows
+    from tlsync.adapters.tables.filenames import fragments_in
+
+    rows = Rows(layout)
+    for index, block in enumerate(file.blocks()):
+        if index == 1 and b"\n" in block:  # Before reading on, make sure that this is no data set.
+            fragments_in(file, rows.table(), hints)
+        rows.add(block)
+    fragments = fragments_in(file, rows.table(), hints)
     for fragment in fragments:
         fragment.notes += rows.notes
     return fragments
 
 
+def _is_named_a_table(file: File) -> bool:
+    return file.name.lower().endswith(SUFFIXES)
+
+
+def _is_mostly_rows(file: File) -> bool:
+    """A console log has commas too, but few lines with nothing but a number between two."""
+    lines = file.start.splitlines()
+    judged = [line[:1000] for line in lines[:: len(lines) // _LINES_JUDGED + 1] if line.strip()]
+    return 2 * sum(bool(_NUMBER_CELL.search(line)) for line in judged) >= len(judged) > 0
+
+
 def _layout(file: File) -> Layout | None:
+    from tlsync.adapters.tables.csv_layout import layout_of
+
     start = file.start.replace(b"\r", b"\n")
-    if len(file.head) == HEAD_BYTES and start.count(b"\n") < 3 and _COUNTER.search(start):
+    if len(file.head) == HEAD_BYTES and start.count(b"\n") < 3 and _COUNTER_CELL.search(start):
         start = next(file.blocks(), b"")  # thousands of columns
     return layout_of(start + b"\n")

@@ -33,10 +33,6 @@ class Rows:
         self._cut = False
 
     @property
-    def is_surely_a_table(self) -> bool:
-        return self._layout.above == 0 and len(self._names) > 2 and not self._skipped
-
-    @property
     def notes(self) -> list[str]:
         cut = ["the last row is cut off, and was left out"] * bool(self._cut or self._open_cell)
         skipped = f"{self._skipped} rows do not fit the header, and were left out"
@@ -90,7 +86,7 @@ class Rows:
         self._parse(b"".join([*rows, block[start:]]))
 
     def _parse(self, text: bytes) -> None:
-        if not text.strip():
+        if not text or text.isspace():
             return
         try:
             parsed = self._arrow_table(text)
@@ -124,17 +120,28 @@ class Rows:
 
     def _mended(self, text: bytes) -> bytes:
         """Short rows filled up, and lines that are no rows removed."""
-        separator, width = self._layout.separator, len(self._names)
+        separator, wanted = self._layout.separator, len(self._names) - 1
         lines = text.decode(errors="replace").split("\n")
-        kept = []
-        for line in joined_records(lines) if self._layout.multiline else lines:
-            row = split_line(line, separator)
-            if len(row) > width and any(cell.strip() for cell in row[width:]):
-                self._skipped += is_data(row)
-            elif len(row) >= width or (len(row) > 1 and is_data(row) and not is_header(row)):
-                row = row[:width] + [""] * (width - len(row))
-                kept.append(separator.join(map(_quoted, row) if '"' in line else row))
-        return "\n".join([*kept, ""]).encode() if any(kept) else b""
+        rows = [
+            line + separator * (wanted - separators)
+            if 0 < (separators := line.count(separator)) <= wanted
+            and line[0].isdigit()
+            and '"' not in line
+            else self._mended_row(line)
+            for line in (joined_records(lines) if self._layout.multiline else lines)
+        ]
+        return "\n".join([*rows, ""]).encode() if any(rows) else b""
+
+    def _mended_row(self, line: str) -> str:
+        separator, width = self._layout.separator, len(self._names)
+        row = split_line(line, separator)
+        if any(cell.strip() for cell in row[width:]):
+            self._skipped += is_data(row)
+            return ""
+        if len(row) < width and (len(row) == 1 or not is_data(row) or is_header(row)):
+            return ""
+        row = row[:width] + [""] * (width - len(row))
+        return separator.join(map(_quoted, row) if '"' in line else row)
 
     def _looks_cut(self, line: bytes) -> bool:
         separator = self._layout.separator
@@ -153,7 +160,10 @@ def _quoted(cell: str) -> str:
 
 
 def _has_joined_lines(text: bytes, parsed: pa.Table) -> bool:
-    return b'"' in text and bool(parsed.num_rows < len(re.findall(rb"[^\n]+", text)))
+    if b'"' not in text:
+        return False
+    lines = text.split(b"\n")
+    return bool(parsed.num_rows < len(lines) - lines.count(b""))
 
 
 def _last_closed_line(block: bytes) -> int:

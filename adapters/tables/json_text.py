@@ -8,7 +8,8 @@ import msgspec
 
 from tlsync.adapters.tables.records import Record, too_deep
 
-_decode = msgspec.json.Decoder().decode
+_DECODER = msgspec.json.Decoder()
+# msgspec refuses NaN, and cannot stop at the end of a value.
 _LENIENT = json.JSONDecoder(strict=False)
 _BETWEEN_VALUES = re.compile(r"[\s,\x00]*")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
@@ -17,22 +18,30 @@ _CLOSER = {"[": "]", "{": "}"}
 
 def records_in(block: bytes) -> tuple[list[Record], int]:
     """The objects on a block's lines, and the number of lines that begin one but are broken."""
-    values: list[Any] = []
+    try:
+        values, broken = _DECODER.decode_lines(block), 0
+    except (ValueError, RecursionError):
+        values, broken = _line_by_line(block)
+    return [value for value in values if type(value) is dict], broken
+
+
+def _line_by_line(block: bytes) -> tuple[list[Any], int]:
+    values = []
     broken = 0
     for line in block.splitlines():
         try:
-            values.append(_decode(line))
+            values.append(_DECODER.decode(line))
         except (ValueError, RecursionError):
             found, rest = _whole_values(line.decode(errors="replace"))
             values += found
             broken += rest.startswith("{")
-    return [value for value in values if type(value) is dict], broken
+    return values, broken
 
 
 def document_in(content: bytes) -> tuple[Any, bool]:
     """The value, and whether it was whole. Several values in a row are returned as a list."""
     try:
-        return _decode(content), True
+        return _DECODER.decode(content), True
     except (ValueError, RecursionError):
         text = content.decode(errors="replace")
     if re.match(r"[\s\[{]*'", text):  # str(history.history)

@@ -79,7 +79,8 @@ RATE = _containing("lr learning_?rate")
 _SCORE = _containing(
     "[a-z]*acc [a-z]*accuracy err error m?ap m?ar m?iou dice f1 auc auroc auprc precision recall "
     "prec top bleu rouge[a-z]* wer cer r?mse mae mape r2 psnr ssim lpips fid kl kld bpc bpb ndcg "
-    "cost entropy mrr rew reward return score grad(?:ient)?_?norm gnorm success_rate win_rate 准确率"
+    "cost entropy mrr rew reward return score grad(?:ient)?_?norm gnorm success_rate win_rate "
+    "准确率"
 )
 _OF_A_LOSS = _whole(".*_(?:weight|coef|coeff|scale|lambda|threshold|range|clip|fn|type)s?")
 SETTING = _whole(

@@ -115,6 +115,7 @@ def test_a_header_longer_than_the_sniffed_bytes(runs_of):
         "epoch,1,loss,0.5\nepoch,2,loss,0.4\nepoch,3,loss,0.3\n",
         "2024-05-01 10:00:00,123 started\n2024-05-01 10:00:05,456 step 1 loss 0.5\n",
         "| epoch | loss |\n|---|---|\n| 1 | 0.5 |\n| 2 | 0.4 |\n",
+        "rank: 0, device: cpu, workers: 1\nshape (3, 32, 32)\nstep 1 loss 0.5\nstep 2 loss 0.4\n",
         "Namespace(lr=0.1, epochs=3)\nstep 1, 0.5\nstep 2, 0.4\n",
     ],
 )
