@@ -5,16 +5,19 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
+from itertools import chain, pairwise
 
 import numpy as np
 
 from tlsync.adapters.huggingface.records import Mask
 from tlsync.model import Ints
 
-# The training bar has no label, and is not followed by the "cursor up" of a nested bar.
+# What is left of the code that follows a nested bar's frame, once its escape is gone.
+CURSOR_UP = b"[A"
+# The training bar has no label, and is not nested.
 _FRAME = re.compile(
     rb"%(?<!: .%)(?<!: ..%)(?<!: ...%)(?:\|[^|\n]{0,1500}+\|)? {0,9}(\d{1,12})/(\d{1,12}) "
-    rb"\[(?:(\d{1,6}):)?(\d\d):(\d\d)<[^\]\n]{0,200}+\](?! *+\x1b?\[A)"
+    rb"\[(?:(\d{1,6}):)?(\d\d):(\d\d)<[^\]\n]{0,200}+\](?! *+\[A)"
 )
 _BLANK = re.compile(rb"\n {12} *+(?=\n)")
 _FIRST_FRAME = re.compile(rb"\?it/s")
@@ -54,7 +57,7 @@ class FrameSampler:
     """Keeps the few frames that can be evidence. A log may have millions."""
 
     def __init__(self) -> None:
-        self._frames = [np.empty((0, 4), np.int64)]
+        self._frames = [np.empty((4, 0), np.int64)]
         self._blanks = [np.empty(0, np.int64)]
 
     def add(self, block: bytes, offset: int, after: list[int], before: list[int]) -> None:
@@ -63,15 +66,19 @@ class FrameSampler:
             return
         blanks = [match.end() for match in _BLANK.finditer(block)]
         starts = [_frame_start(block, match.start()) for match in _FIRST_FRAME.finditer(block)]
-        found = dict(_first_after(block, sorted([0, *after, *blanks, *starts])))
-        found.update(_last_before(block, [*before, *starts, len(block)]))
-        numbers = np.array([(at, *found[at]) for at in sorted(found)], np.int64).reshape(-1, 4)
-        numbers[:, 0] += offset
-        self._frames.append(numbers)
+        found = [
+            *_first_after(block, [0, *after, *blanks, *starts]),
+            *_last_before(block, [*before, *starts, len(block)]),
+        ]
+        position, once = np.unique(np.fromiter(map(re.Match.start, found), int), return_index=True)
+        digits = b" ".join(chain.from_iterable([frame.groups(b"0") for frame in found]))
+        count, total, *clock = np.fromstring(digits, np.int64, sep=" ").reshape(-1, 5)[once].T
+        seconds = np.dot((3600, 60, 1), clock)
+        self._frames.append(np.stack([position + offset, count, total, seconds]))
         self._blanks.append(np.array(blanks, np.int64) + offset)
 
     def finish(self) -> Frames:
-        position, count, total, seconds = np.concatenate(self._frames).T.copy()
+        position, count, total, seconds = np.concatenate(self._frames, axis=1)
         blanks = np.concatenate(self._blanks)
         blanked_at = np.full(len(position) + 1, -1)
         blanked_at[np.searchsorted(position, blanks)] = blanks
@@ -103,36 +110,25 @@ def restarts(frames: Frames) -> Ints:
     return frames.position[1:][(frames.count[1:] == 0) & (frames.count[:-1] > 0)]
 
 
-Numbers = tuple[int, int, int]
-
-
-def _first_after(block: bytes, places: Iterable[int]) -> Iterator[tuple[int, Numbers]]:
+def _first_after(block: bytes, places: Iterable[int]) -> Iterator[re.Match[bytes]]:
     reached = -1
-    for place in places:
-        if place > reached:
-            if not (match := _FRAME.search(block, place)):
-                return
-            reached = match.start()
-            yield reached, _numbers(match)
-
-
-def _last_before(block: bytes, places: Iterable[int]) -> Iterator[tuple[int, Numbers]]:
-    floor = 0
     for place in sorted(places):
-        at = place
+        if place > reached:
+            if not (frame := _FRAME.search(block, place)):
+                return
+            reached = frame.start()
+            yield frame
+
+
+def _last_before(block: bytes, places: Iterable[int]) -> Iterator[re.Match[bytes]]:
+    for floor, at in pairwise([0, *sorted(places)]):
         for _ in range(_FRAMES_TRIED_BACKWARDS):
             if (at := block.rfind(b"%", floor, at)) < 0:
                 break
-            if match := _FRAME.match(block, at):
-                yield at, _numbers(match)
+            if frame := _FRAME.match(block, at):
+                yield frame
                 break
-        floor = place
 
 
 def _frame_start(block: bytes, at: int) -> int:
     return max(block.rfind(b"%", max(0, at - 2000), at), 0)
-
-
-def _numbers(frame: re.Match[bytes]) -> Numbers:
-    count, total, hours, minutes, seconds = map(int, frame.groups(b"0"))
-    return count, total, hours * 3600 + minutes * 60 + seconds

@@ -24,18 +24,18 @@ def _braced(inner: bytes) -> bytes:
     return rb"(?:[^{}\n]++" + (rb"|\{" + inner + rb"\}" if inner else b"") + rb")*+"
 
 
-DICT = re.compile(rb"\{'" + _braced(_braced(_braced(b""))) + rb"\}")
+FOREIGN = -1
+DICT = re.compile(rb"(\{'" + _braced(_braced(_braced(b""))) + rb"\})")
 TABLE = re.compile(
     rb"\*{5} (\w{1,40}) metrics \*{5}[^\n]{0,80}((?:\n+[^\n=]{1,300} = +[^\s=]+ *(?=\n|$))++)"
 )
 BANNER_TOTAL = re.compile(rb"Total (?:optimization )?steps = \d")
 CLOCK = re.compile(rb"20\d\d-[01]\d-[0-3]\d[ T][0-2]\d:[0-5]\d:[0-5]\d")
 
-_DECODER = msgspec.json.Decoder(Entry)
+_DECODER = msgspec.json.Decoder(list[Entry])
 # `np.float64(0.5)`, `tensor(0.5, device='cuda:0')` and `nan` are Python, not JSON.
 _PAIR = re.compile(
-    r"'([^']++)': (?:[\w.]++\(\[?)?+'?(-?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf))'?(?=[,})\]])"
-    r"|'([^']++)': '([^']*+)'"
+    r"'([^']++)': (?:(?:[\w.]++\(\[?)?+(-?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf))[,})\]]|'([^']*+)')"
 )
 _NESTED = re.compile(r"\{[^{}]*+\}|(?<=: )[\[(][^\[\]()]*+[\])]|array\(\[[^\]]*+\]")
 _SWIFT_STEP = "global_step/max_steps"
@@ -53,31 +53,31 @@ _BANNER_FIELDS = {
 _BANNER_BYTES = 2000
 
 
-def parse_dict(printed: bytes) -> Entry:
-    try:
-        entry = _DECODER.decode(printed.replace(b"'", b'"'))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        inside = printed[1:-1].decode(errors="replace")
-        flat = _NESTED.sub("None", _NESTED.sub("None", inside)) + "}"
-        entry = {a or c: b or d for a, b, c, d in _PAIR.findall(flat)}
-    return _without_swift_text(entry) if _SWIFT_STEP in entry else entry
+def parse_dicts(texts: list[bytes]) -> list[Entry]:
+    """Most are JSON but for their quotes. From the others, the numbers are picked out."""
+    joined = b",".join(texts)
+    entries = _as_json(joined)
+    if len(entries) != len(texts):
+        entries = [(_as_json(text) or [_as_python(text)])[0] for text in texts]
+    if _SWIFT_STEP.encode() in joined:
+        return [_without_swift_text(e) if _SWIFT_STEP in e else e for e in entries]
+    return entries
 
 
-def kind_of(entry: Entry) -> Kind | None:
-    """None for a dict that is not the Trainer's."""
-    first = next(iter(entry), "")
-    if first == "train_runtime":
+def kind_of(keys: tuple[str, ...]) -> int:
+    """The `Kind` of a dict with these keys, or `FOREIGN` if it is not the Trainer's."""
+    if keys[:1] == ("train_runtime",):
         # The Trainer leaves this key out of what it prints.
-        return Kind.RESULT if "total_flos" in entry else Kind.SUMMARY
-    if "learning_rate" in entry and "loss" in entry and "epoch" in entry:
+        return Kind.RESULT if "total_flos" in keys else Kind.SUMMARY
+    if {"loss", "learning_rate", "epoch"}.issubset(keys):
         return Kind.LOSS
-    timed = any(key.endswith("_samples_per_second") for key in entry)
-    if "epoch" not in entry:
-        return Kind.RESULT if timed else None
-    if timed or first.startswith("eval_"):
+    timed = any(key.endswith("_samples_per_second") for key in keys)
+    if "epoch" not in keys:
+        return Kind.RESULT if timed else FOREIGN
+    if timed or keys[0].startswith("eval_"):
         return Kind.EVAL
     # The Trainer adds the epoch after what it was given.
-    return None if first == "epoch" else Kind.EXTRA
+    return FOREIGN if keys[0] == "epoch" else Kind.EXTRA
 
 
 def parse_table(match: re.Match[bytes]) -> Entry:
@@ -109,6 +109,19 @@ def unix_times(stamps: list[bytes]) -> Floats:
     except ValueError:
         return np.full(len(stamps), np.nan)
     return from_local(np.where(np.isnat(moments), np.nan, moments.astype(np.int64)))
+
+
+def _as_json(dicts: bytes) -> list[Entry]:
+    try:
+        return _DECODER.decode(b"[%b]" % dicts.replace(b"'", b'"'))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return []
+
+
+def _as_python(text: bytes) -> Entry:
+    inside = text[1:-1].decode(errors="replace")
+    flat = _NESTED.sub("None", _NESTED.sub("None", inside)) + "}"
+    return {key: number or string for key, number, string in _PAIR.findall(flat)}
 
 
 def _without_swift_text(entry: Entry) -> Entry:

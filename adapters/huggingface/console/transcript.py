@@ -3,18 +3,19 @@
 from __future__ import annotations
 
 import re
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from operator import itemgetter
+from itertools import count
 
 import numpy as np
 
 from tlsync.adapters.huggingface.console import printed
-from tlsync.adapters.huggingface.console.bars import Frames, FrameSampler
+from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.records import Collector, Entry, Kind, Records
 from tlsync.files.file import File
-from tlsync.files.pasted import without_frame
+from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Floats, Ints
 from tlsync.status import ends_in_traceback
 
@@ -73,47 +74,72 @@ class Transcript:
 def blocks_of(file: File) -> Iterator[bytes]:
     """The text that positions refer to. Each frame is a line, as in a log that lost its CRs."""
     for block in file.blocks():
+        if b"\x1b" in block:
+            block = without_ansi(block.replace(b"\x1b[A", CURSOR_UP))
         yield b"\n" + without_frame(block).replace(b"\r", b"\n")
 
 
 def transcribe(blocks: Iterable[bytes]) -> Transcript:
     collector, sampler, marks = Collector(), FrameSampler(), Marks()
-    numbers = [np.empty((0, 3), np.int64)]
-    clocks = [np.empty(0)]
+    numbers, clocks = [np.empty((3, 0), np.int64)], [np.empty(0)]
     offset = 0
     for block in blocks:
-        found = sorted([*_dicts(block, marks), *_tables(block)], key=itemgetter(0))
-        collector.add([entry for _, _, entry in found])
-        rows = [(kind, offset + at, hash(next(iter(entry)))) for at, kind, entry in found]
-        numbers.append(np.array(rows, np.int64).reshape(-1, 3))
-        starts = [at for at, _, _ in found]
+        starts, entries, kinds, openers = _records(block, marks)
+        collector.add(entries)
+        numbers.append(np.stack([kinds, starts + offset, openers]))
         clocks.append(_clocks(block, starts))
-        summaries = [at for at, kind, _ in found if kind is Kind.SUMMARY]
-        sampler.add(block, offset, starts, before=summaries + _note_marks(block, offset, marks))
+        before = [*starts[kinds == Kind.SUMMARY].tolist(), *_note_marks(block, offset, marks)]
+        sampler.add(block, offset, starts.tolist(), before)
         offset += len(block)
-    kind, position, opener = np.concatenate(numbers).T.copy()
+    kind, position, opener = np.concatenate(numbers, axis=1)
     lines = Lines(collector.finish(), kind, position, opener, np.concatenate(clocks))
     return Transcript(lines, sampler.finish(), marks)
 
 
-def _dicts(block: bytes, marks: Marks) -> Iterator[tuple[int, Kind, Entry]]:
-    for match in printed.DICT.finditer(block):
-        at = match.start()
-        if block[at - 1] != ord("\n"):
-            if block.endswith(_INSIDE_A_VALUE, 0, at):
-                continue
-            marks.buffered |= block[max(0, at - 30) : at].rstrip(b" ").endswith((b"/s]", b"/it]"))
-        entry = printed.parse_dict(match[0])
-        if (kind := printed.kind_of(entry)) is not None:
-            if kind is not Kind.RESULT:
-                marks.quoted = isinstance(entry.get("epoch"), str)
-            yield at, kind, entry
+def _records(block: bytes, marks: Marks) -> tuple[Ints, list[Entry], Ints, Ints]:
+    """The block's dicts and tables in order: their starts, contents, kinds and openers."""
+    pieces = printed.DICT.split(block)
+    starts = np.cumsum(np.fromiter(map(len, pieces), np.int64))[:-1:2]
+    entries = printed.parse_dicts(pieces[1::2])
+    shapes: dict[tuple[str, ...], int] = defaultdict(count().__next__)
+    shape = np.fromiter(map(shapes.__getitem__, map(tuple, entries)), np.int64)
+    kinds = np.array([printed.kind_of(keys) for keys in shapes], np.int64)[shape]
+    openers = np.array([hash(keys[:1]) for keys in shapes], np.int64)[shape]
+    for row in _inside_lines(block, starts):
+        if pieces[2 * row].endswith(_INSIDE_A_VALUE):
+            kinds[row] = printed.FOREIGN
+        marks.buffered |= pieces[2 * row].rstrip(b" ").endswith((b"/s]", b"/it]"))
+    for row in np.flatnonzero((kinds == Kind.LOSS) | (kinds == Kind.SUMMARY))[-1:]:
+        marks.quoted = isinstance(entries[row].get("epoch"), str)
+
+    tables = list(_find(_TABLE, block))
+    entries += map(printed.parse_table, tables)
+    starts = np.append(starts, np.array([table.start() for table in tables], np.int64))
+    kinds = np.pad(kinds, (0, len(tables)), constant_values=Kind.RESULT)
+    rows = np.argsort(starts, kind="stable")
+    rows = rows[kinds[rows] != printed.FOREIGN]
+    openers = np.pad(openers, (0, len(tables)))
+    return starts[rows], [entries[row] for row in rows.tolist()], kinds[rows], openers[rows]
 
 
-def _tables(block: bytes) -> Iterator[tuple[int, Kind, Entry]]:
-    for match in _find(_TABLE, block):
-        if entry := printed.parse_table(match):
-            yield match.start(), Kind.RESULT, entry
+def _inside_lines(block: bytes, starts: Ints) -> list[int]:
+    """Which of the places have something before them on their line."""
+    before = np.frombuffer(block, np.uint8)[starts - 1]
+    rows: list[int] = np.flatnonzero(before != ord("\n")).tolist()
+    return rows
+
+
+def _clocks(block: bytes, starts: Ints) -> Floats:
+    """The time that a logger put before each record."""
+    stamps = {}
+    for row in _inside_lines(block, starts):
+        at = int(starts[row])
+        prefix = block[max(0, at - _PREFIX_BYTES) : at].rpartition(b"\n")[2]
+        if match := printed.CLOCK.search(prefix):
+            stamps[row] = match[0]
+    clocks = np.full(len(starts), np.nan)
+    clocks[list(stamps)] = printed.unix_times(list(stamps.values()))
+    return clocks
 
 
 def _note_marks(block: bytes, offset: int, marks: Marks) -> list[int]:
@@ -134,14 +160,3 @@ def _note_marks(block: bytes, offset: int, marks: Marks) -> list[int]:
 def _find(sought: tuple[bytes, re.Pattern[bytes]], block: bytes) -> Iterable[re.Match[bytes]]:
     phrase, pattern = sought
     return pattern.finditer(block) if phrase in block else ()
-
-
-def _clocks(block: bytes, starts: list[int]) -> Floats:
-    """The time that a logger put before each record."""
-    stamps = [b"NaT"] * len(starts)
-    for index, at in enumerate(starts):
-        if block[at - 1] != ord("\n"):
-            line = max(block.rfind(b"\n", max(0, at - _PREFIX_BYTES), at), at - _PREFIX_BYTES)
-            if match := printed.CLOCK.search(block, line, at):
-                stamps[index] = match[0]
-    return printed.unix_times(stamps)
