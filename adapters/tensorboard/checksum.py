@@ -22,4 +22,4 @@ def of_each(contents: NDArray[np.void]) -> Words:
 
 def unmasked(checksums: Words) -> Words:
     rotated = checksums - np.uint32(_MASK_DELTA)
-    return rotated << np.uint32(15) | rotated >> np.uint32(17)
+    return (rotated << 15 | rotated >> 17).astype(np.uint32, copy=False)

@@ -38,7 +38,9 @@ def check_truth_and_recover(sink, out, points, replace=False):
     for stored in sink.runs():
         assert pairs(sink.read(stored)) == pairs(sink.read_as_viewer(stored)) or replace
         if stored.record.complete:
-            assert pairs(sink.read(stored)) == pairs(OLD if stored.record.details == "1" else points)
+            assert pairs(sink.read(stored)) == pairs(
+                OLD if stored.record.details == "1" else points
+            )
     sync(sink, points, "2", replace=replace)
     [stored] = sink.runs()
     assert stored.name == "run" and stored.record.complete
