@@ -1,0 +1,1 @@
+"""Jupyter notebooks: the trainings in their cells' outputs."""

@@ -1,0 +1,116 @@
+"""From a notebook's JSON to what each cell showed. Sources and images are never decoded."""
+
+import json
+from collections.abc import Iterable, Iterator
+from itertools import groupby
+from typing import NamedTuple, TypeVar
+
+import msgspec
+
+from tlsync.errors import NotALog
+
+T = TypeVar("T")
+Lines = str | list[str]
+
+
+class Cell(NamedTuple):
+    # Its place among all of the notebook's cells, from 1.
+    number: int
+    text: bytes
+    # The HTML outputs that hold a table.
+    tables: list[str]
+    # The name of the exception that ended it.
+    error: str | None = None
+
+
+class _Bundle(msgspec.Struct, rename={"text": "text/plain", "html": "text/html"}):
+    text: Lines = ""
+    html: Lines = ""
+
+
+class _Output(msgspec.Struct):
+    data: _Bundle | None = None
+    name: str = ""
+    ename: str | None = None
+    text: Lines = ""
+    # nbformat 3 has no bundle, and calls a stream's name `stream`.
+    html: Lines = ""
+    stream: str = ""
+
+
+class _Cell(msgspec.Struct):
+    outputs: list[_Output] | None = None
+
+
+class _Notebook(msgspec.Struct):
+    cells: list[_Cell] = msgspec.field(default_factory=list)
+    worksheets: "list[_Notebook]" = msgspec.field(default_factory=list)
+
+
+class _KaggleEntry(msgspec.Struct):
+    stream_name: str
+    data: str = ""
+
+
+def notebook_cells(content: bytes) -> Iterator[Cell]:
+    notebook = _decode(content, _Notebook)
+    cells = (cell for sheet in (notebook, *notebook.worksheets) for cell in sheet.cells)
+    return (_cell(number, cell.outputs) for number, cell in enumerate(cells, 1) if cell.outputs)
+
+
+def kaggle_cells(content: bytes) -> Iterator[Cell]:
+    """Kaggle's log does not say where a cell ends, so it is one."""
+    entries = _decode(content, list[_KaggleEntry])
+    yield Cell(1, _transcript((entry.stream_name, entry.data) for entry in entries), [])
+
+
+def _decode(content: bytes, shape: type[T]) -> T:
+    try:
+        try:
+            return msgspec.json.decode(content, type=shape)
+        except ValueError:
+            # Jupyter also writes NaN and halves of emoji, which are not strictly JSON.
+            return msgspec.convert(
+                json.loads(content.decode(errors="replace"), strict=False), shape
+            )
+    except (ValueError, RecursionError) as error:
+        cause = "nested too deeply" if isinstance(error, RecursionError) else error
+        raise NotALog(
+            f"a damaged notebook ({cause}); save or download it again", notable=True
+        ) from error
+
+
+def _cell(number: int, outputs: list[_Output]) -> Cell:
+    pieces, tables, error = [], [], None
+    for output in outputs:
+        shown = output.data or output
+        html = _joined(shown.html)
+        if "<table" in html:
+            tables.append(html)  # its plain text is the same table, or says nothing
+        elif stream := output.name or output.stream:
+            pieces.append((stream, _joined(shown.text)))
+        elif shown.text:
+            pieces.append(("display", _joined(shown.text).removesuffix("\n") + "\n"))
+        error = output.ename or error
+    return Cell(number, _transcript(pieces), tables, error)
+
+
+def _joined(lines: Lines) -> str:
+    return lines if isinstance(lines, str) else "".join(lines)
+
+
+def _transcript(pieces: Iterable[tuple[str, str]]) -> bytes:
+    """The streams' text in order. A warning that interrupts a printed line comes before it."""
+    whole: list[str] = []
+    unfinished: list[str] = []
+    for stream, group in groupby(pieces, key=lambda piece: piece[0]):
+        text = "".join(text for _, text in group)
+        if stream != "stdout":
+            whole += [text.removesuffix("\n"), "\n"]
+            continue
+        lines, newline, rest = text.rpartition("\n")
+        if newline:
+            whole += [*unfinished, lines, newline]
+            unfinished.clear()
+        unfinished.append(rest)
+    return "".join([*whole, *unfinished, "\n"]).encode(errors="replace")
