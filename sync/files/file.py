@@ -11,9 +11,11 @@ from typing import BinaryIO
 
 from tlsync.errors import NotALog
 from tlsync.files import text
+from tlsync.files.streams import chunks_of
 
 HEAD_BYTES = 64 * 1024
 SAMPLE_WINDOWS = 16
+PACKED_SAMPLE_BYTES = 16 * 1024**2
 MAX_DOCUMENT_BYTES = 2 * 1024**3
 
 
@@ -34,13 +36,15 @@ class File:
     # Being watched and not yet ended: an unfinished last line is held back by `blocks`, and the
     # reader holds back any point that more of the log could still move or change.
     live: bool = False
+    # Given as a PATH, not found below one.
+    named: bool = False
     # The files of its run folder, itself included.
     folder: Sequence[File] = field(default=(), repr=False)
     claimed: list[File] = field(default_factory=list, repr=False)
 
     @classmethod
     def from_bytes(cls, content: bytes, path: str = "log", mtime: float = 0.0) -> File:
-        return cls(path, path, len(content), mtime, partial(io.BytesIO, content))
+        return cls(path, path, len(content), mtime, partial(io.BytesIO, content), named=True)
 
     @property
     def name(self) -> str:
@@ -71,18 +75,19 @@ class File:
 
     @cached_property
     def sample(self) -> bytes:
-        """Like `start`, but all of a file up to 1 MB, and else windows from its whole length."""
+        """Like `start`, but all of a file up to 1 MB, and else windows from its whole length.
+
+        Of a packed file they come from the first 16 MB.
+        """
         if self.encoding is None or len(self.head) < HEAD_BYTES:
             return self.start
         with self.open() as stream:
-            if self.packed or self.size <= SAMPLE_WINDOWS * HEAD_BYTES:
-                return text.to_utf8(stream.read(SAMPLE_WINDOWS * HEAD_BYTES), self.encoding)
-            windows = []
-            for index in range(SAMPLE_WINDOWS):
-                offset = (self.size - HEAD_BYTES) * index // (SAMPLE_WINDOWS - 1)
-                stream.seek(offset - offset % 4)  # on a character's edge in UTF-16 and UTF-32
-                windows.append(stream.read(HEAD_BYTES))
-        return text.to_utf8(b"".join(windows), self.encoding)
+            if self.packed:
+                content = stream.read(PACKED_SAMPLE_BYTES)
+                windows = _windows(io.BytesIO(content), len(content))
+            else:
+                windows = _windows(stream, self.size)
+        return text.to_utf8(windows, self.encoding)
 
     def blocks(self) -> Iterator[bytes]:
         """The text, like `start`, a few MB at a time. All but the last block end in LF or CR."""
@@ -95,7 +100,8 @@ class File:
         if self.size > MAX_DOCUMENT_BYTES:
             raise NotALog(too_large, notable=True)
         with self.open() as stream:
-            content = stream.read(MAX_DOCUMENT_BYTES + 1) if self.packed else stream.read()
+            chunks = chunks_of(stream, MAX_DOCUMENT_BYTES + 1) if self.packed else [stream.read()]
+            content = b"".join(chunks)
         if len(content) > MAX_DOCUMENT_BYTES:
             raise NotALog(too_large, notable=True)
         return text.to_utf8(content, self.encoding or "utf_8")
@@ -104,3 +110,14 @@ class File:
         """Drop the cached bytes, so that a folder of many files needs the memory of one."""
         for cached in ("head", "start", "sample"):
             self.__dict__.pop(cached, None)
+
+
+def _windows(stream: BinaryIO, size: int) -> bytes:
+    if size <= SAMPLE_WINDOWS * HEAD_BYTES:
+        return stream.read(SAMPLE_WINDOWS * HEAD_BYTES)
+    windows = []
+    for index in range(SAMPLE_WINDOWS):
+        offset = (size - HEAD_BYTES) * index // (SAMPLE_WINDOWS - 1)
+        stream.seek(offset - offset % 4)  # on a character's edge in UTF-16 and UTF-32
+        windows.append(stream.read(HEAD_BYTES))
+    return b"".join(windows)
