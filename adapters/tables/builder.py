@@ -100,6 +100,11 @@ class Builder:
             numbers, texts = self._numbers.get(name, []), self._texts.get(name, [])
             if numbers and (is_metric(name) or _size(numbers) >= _size(texts)):
                 table.numbers[name] = Numbers(*_joined(numbers, every_row))
+                if texts and is_metric(name):
+                    example = next(iter(self._spellings[name])).strip()[:40]
+                    table.notes.append(
+                        f"{name}: cells like {example!r} are not numbers, and were left out"
+                    )
             else:
                 table.texts[name] = Texts(*_joined(texts, every_row), list(self._spellings[name]))
         return table

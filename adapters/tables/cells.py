@@ -1,6 +1,7 @@
 """Numbers as they are written in text cells."""
 
 import re
+import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
@@ -14,7 +15,7 @@ _DRESSED = re.compile(
     rf"|\[+ *({_NUMBER}) *\]+"
     rf"|'?({_NUMBER}) ?(?:%|m?s|sec|[KMG]i?B|\({_NUMBER}\)|± ?{_NUMBER})?"
 )
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'’ \xa0\u202f]\d{3})+(?:\.\d*)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'’ ]\d{3})+(?:\.\d*)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _CLOCK_FACE = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 _IN_UNITS = re.compile(r"(?=\d)(?:(\d+)d ?)?(?:(\d+)h ?)?(?:(\d+)m ?)?(?:(\d+(?:\.\d+)?)s)?")
@@ -29,7 +30,7 @@ def number(cell: str, *, decimal_comma: bool = False) -> float | None:
     if not decimal_comma and "_" not in cell:
         with suppress(ValueError):
             return float(cell)
-    cell = cell.strip().replace("−", "-")
+    cell = unicodedata.normalize("NFKC", cell).strip().replace("−", "-")
     if len(cell) > _LONGEST:
         return None
     if decimal_comma and ("," in cell or _GROUPED.fullmatch(cell.translate(_SWAP_MARKS))):

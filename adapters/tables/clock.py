@@ -34,7 +34,7 @@ class Clock(NamedTuple):
 
 
 def clock_of(table: Table, steps: Floats) -> Clock:
-    moments = {name: _unix(table.dense(name)) for name in table.numbers_like(words.CLOCK)}
+    moments = {name: _numbered(table, name) for name in table.numbers_like(words.CLOCK)}
     moments |= {name: _dated(table, name) for name in table.texts_like(words.CLOCK)}
     clocks = {name: times for name, times in moments.items() if times is not None}
     elapsed = [
@@ -50,6 +50,17 @@ def clock_of(table: Table, steps: Floats) -> Clock:
     if elapsed:
         return Clock(table.dense(elapsed[0]), TimeBasis.ELAPSED, columns)
     return Clock(None, TimeBasis.FILE_DATE, columns)
+
+
+def _numbered(table: Table, name: str) -> Floats | None:
+    values = table.dense(name)
+    # A spreadsheet counts days, and 25569 is the start of 1970.
+    if (
+        words.key_of(name) != "time"
+        and 40_000 < np.fmin.reduce(values) <= np.fmax.reduce(values) < 60_000
+    ):
+        return from_local(np.round((values - 25_569) * 86_400))
+    return _unix(values)
 
 
 def _unix(values: Floats) -> Floats | None:

@@ -51,10 +51,7 @@ def _read(file: File, layout: Layout, hints: Hints) -> list[Fragment]:
         if index == 1 and b"\n" in block:  # Before reading on, make sure that this is no data set.
             fragments_in(file, rows.table(), hints)
         rows.add(block)
-    fragments = fragments_in(file, rows.table(), hints)
-    for fragment in fragments:
-        fragment.notes += rows.notes
-    return fragments
+    return fragments_in(file, rows.table(), hints)
 
 
 def _is_named_a_table(file: File) -> bool:

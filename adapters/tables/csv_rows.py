@@ -18,6 +18,7 @@ from tlsync.errors import ReadError
 from tlsync.files.text import MAX_LINE_BYTES
 
 _ROWS_COMPARED = 20
+_TOTAL = re.compile(rb'(?i)"?(?:total|sum|mean|average)"?[,;\t|]')
 
 
 class Rows:
@@ -32,12 +33,6 @@ class Rows:
         self._skipped = 0
         self._cut = False
 
-    @property
-    def notes(self) -> list[str]:
-        cut = ["the last row is cut off, and was left out"] * bool(self._cut or self._open_cell)
-        skipped = f"{self._skipped} rows do not fit the header, and were left out"
-        return cut + [skipped] * bool(self._skipped)
-
     def table(self) -> Table:
         if self._skipped > self._builder.length:
             raise ReadError(
@@ -48,6 +43,10 @@ class Rows:
         for name in filter(is_label, table.texts):
             spellings = list(map(unguard, table.texts[name].spellings))
             table.texts[name] = replace(table.texts[name], spellings=spellings)
+        if self._cut or self._open_cell:
+            table.notes.append("the last row is cut off, and was left out")
+        if self._skipped:
+            table.notes.append(f"{self._skipped} rows do not fit the header, and were left out")
         return table
 
     def add(self, block: bytes) -> None:
@@ -66,6 +65,8 @@ class Rows:
         if self._layout.multiline and block.count(b'"') % 2 and len(block) < MAX_LINE_BYTES:
             end = _last_closed_line(block)
             block, self._open_cell = block[:end], block[end:]
+        if not is_label(self._names[0]):
+            block = _without_total(block)
         self._last_lines = block[-(1 << 16) :].split(b"\n")[-_ROWS_COMPARED - 1 : -1]
         self._add_sections(b"\n" + block)
 
@@ -153,6 +154,12 @@ class Rows:
             return True
         column = [other[len(row) - 1].strip() for other in before if len(other) == len(row)]
         return not line.endswith(b'"') and cells.looks_cut(row[-1].strip(), column)
+
+
+def _without_total(block: bytes) -> bytes:
+    """A spreadsheet's last row may sum the steps as well as the values."""
+    start = block.rfind(b"\n", 0, -1) + 1
+    return block[:start] if _TOTAL.match(block, start) else block
 
 
 def _quoted(cell: str) -> str:

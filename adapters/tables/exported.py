@@ -30,6 +30,7 @@ def exported_runs(table: Table) -> list[Fragment]:
                 evidence="the column 'step'",
                 time_basis=TimeBasis.CLOCK,
                 resumed=False,
+                notes=list(table.notes),
                 title=runs.spellings[run],
             )
         name = metrics.spellings[metric]

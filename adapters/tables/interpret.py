@@ -9,7 +9,7 @@ import numpy as np
 from tlsync.adapters.tables import judge, shapes
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.builder import Builder, distinct
-from tlsync.adapters.tables.counters import Counters, counters_of
+from tlsync.adapters.tables.counters import counters_of
 from tlsync.adapters.tables.curves import fragment_of, metric_columns
 from tlsync.adapters.tables.dialects import GENERAL, TRACKER, Dialect, dialect_of
 from tlsync.adapters.tables.exported import exported_runs, is_export
@@ -50,18 +50,21 @@ def fragments_of(
         table = shapes.widened(table, *long)
         if words.key_of(long[0]) in ("tag", "key") and counters_of(table, dialect).step:
             dialect = TRACKER
-    fragments: list[Fragment] = []
-    refusal = NotALog(judge.NO_METRIC)
-    for title, wide in charted.items() or [(None, table)]:
-        for label, run in _runs(wide, dialect):
-            try:
-                found = _interpret(run, dialect, hints, split, vouched or bool(charted))
-            except NotALog as reason:
-                refusal = reason
-            else:
-                fragments += [replace(each, title=title, label=label) for each in found]
+    runs = [
+        (title, label, run)
+        for title, wide in charted.items() or [(None, table)]
+        for label, run in _runs(wide, dialect)
+    ]
+    if not (vouched or charted):
+        _check_any([run for _, _, run in runs], dialect)
+    fragments = [
+        replace(fragment, title=title, label=label, notes=list(table.notes))
+        for title, label, run in runs
+        for fragment in _trainings(run, dialect, hints, split)
+        if not all(column.closing for column in fragment.columns)
+    ]
     if not fragments:
-        raise refusal
+        raise NotALog(judge.NO_METRIC)
     return fragments
 
 
@@ -72,37 +75,35 @@ def _runs(table: Table, dialect: Dialect) -> Iterator[tuple[str | None, Table]]:
     counters = counters_of(table, dialect)
     if metrics := metric_columns(table, counters, dialect):
         for label, run in shapes.stacked_runs(table, counters, _lead(table, metrics)):
-            yield label, dialect.prepare(run) if dialect.prepare else run
+            prepared = dialect.prepare(run) if dialect.prepare else run
+            yield label, shapes.in_order(prepared, counters)
 
 
-def _interpret(
-    table: Table, dialect: Dialect, hints: Hints, split: str | None, vouched: bool
-) -> list[Fragment]:
-    counters = counters_of(table, dialect)
-    metrics = metric_columns(table, counters, dialect)
-    if not metrics:
-        raise NotALog(judge.NO_METRIC)
-    table = shapes.in_order(table, counters)
-    if not vouched:
-        lead = _lead(table, metrics)
-        judge.check_run(table, counters, metrics, lead, known=dialect is not GENERAL)
-    parts = _trainings(table, counters) if dialect.never_resumes else [table]
-    fragments = [
-        fragment_of(part, counters_of(part, dialect), dialect, hints, split) for part in parts
-    ]
-    for fragment in fragments[1:]:
-        fragment.resumed = False
-    fragments = [each for each in fragments if not all(column.closing for column in each.columns)]
-    if not fragments:
-        raise NotALog(judge.NO_METRIC)
-    return fragments
+def _check_any(runs: list[Table], dialect: Dialect) -> None:
+    """One convincing run vouches for the others of its table, which may have just begun."""
+    refusal = NotALog(judge.NO_METRIC)
+    for run in runs:
+        counters = counters_of(run, dialect)
+        if metrics := metric_columns(run, counters, dialect):
+            lead = _lead(run, metrics)
+            try:
+                return judge.check_run(run, counters, metrics, lead, known=dialect is not GENERAL)
+            except NotALog as reason:
+                refusal = reason
+    raise refusal
+
+
+def _trainings(run: Table, dialect: Dialect, hints: Hints, split: str | None) -> Iterator[Fragment]:
+    counters = counters_of(run, dialect)
+    if not dialect.never_resumes:
+        yield fragment_of(run, counters, dialect, hints, split)
+        return
+    falls = np.diff(carried_forward(counters.progress(run)), prepend=-np.inf) < 0
+    for part in run.parted(np.cumsum(falls).astype(np.int64)):
+        fragment = fragment_of(part, counters_of(part, dialect), dialect, hints, split)
+        yield replace(fragment, resumed=False)
 
 
 def _lead(table: Table, metrics: list[str]) -> str:
     """The column that best shows the table's rhythm."""
     return max(metrics, key=lambda name: (words.is_result(name), len(table.numbers[name])))
-
-
-def _trainings(table: Table, counters: Counters) -> list[Table]:
-    progress = carried_forward(counters.progress(table))
-    return table.parted(np.cumsum(np.diff(progress, prepend=-np.inf) < 0).astype(np.int64))

@@ -11,6 +11,8 @@ from tlsync.reader import Hints
 # A document larger than this is read only if its beginning looks like a history.
 SMALL_DOCUMENT_BYTES = 1 << 20
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
+# A comment or a Markdown fence above a pasted document.
+_ABOVE = re.compile(rb"(?:(?:```|//).*\n)*")
 _DOCUMENT = re.compile(rb"""\s*(?:\[\s*){0,3}\{\s*"|\s*\[\s*\[\s*\d|\s*\{'[^'\n]+': \[""")
 # A line that opens with a list of losses is a whole history, not one of its records.
 _HISTORY = re.compile(rb'\s*\{"\w*(?:loss|acc)\w*": ?\[[^,\]]*\d,')
@@ -18,12 +20,16 @@ _RECORD = re.compile(rb'\s*\{\s*".*\},?\s*')
 
 
 def sniff(file: File) -> bool:
-    return bool(_DOCUMENT.match(file.start)) or (b'{"' in file.start and _is_lines(file))
+    return bool(_DOCUMENT.match(_bare(file.start))) or (b'{"' in file.start and _is_lines(file))
 
 
 def read(file: File, hints: Hints) -> Iterable[Fragment]:
     by_line = _is_lines(file) and not _HISTORY.match(file.start)
     return _read_lines(file, hints) if by_line else _read_document(file, hints)
+
+
+def _bare(text: bytes) -> bytes:
+    return _ABOVE.sub(b"", text, count=1).removesuffix(b"```\n")
 
 
 def _is_lines(file: File) -> bool:
@@ -54,10 +60,10 @@ def _read_lines(file: File, hints: Hints) -> list[Fragment]:
         records, unreadable = records_in(block)
         add_records(builder, records)
         broken += unreadable
-    fragments = fragments_in(file, builder.table(), hints)
-    for fragment in fragments if broken else ():
-        fragment.notes.append(f"{broken} lines are cut off or damaged, and were left out")
-    return fragments
+    table = builder.table()
+    if broken:
+        table.notes.append(f"{broken} lines are cut off or damaged, and were left out")
+    return fragments_in(file, table, hints)
 
 
 def _read_document(file: File, hints: Hints) -> list[Fragment]:
@@ -65,8 +71,8 @@ def _read_document(file: File, hints: Hints) -> list[Fragment]:
     from tlsync.adapters.tables.json_text import document_in
 
     if file.size > SMALL_DOCUMENT_BYTES and not _opens_with_a_column(file.start):
-        runs_in(document_in(file.start)[0], file, hints)
-    document, whole = document_in(file.text())
+        runs_in(document_in(_bare(file.start))[0], file, hints)
+    document, whole = document_in(_bare(file.text()))
     try:
         fragments = runs_in(document, file, hints)
     except NotALog as reason:

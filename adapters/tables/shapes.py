@@ -79,7 +79,9 @@ def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str 
     groups = np.zeros(table.length, np.int64)
     chosen: list[str] = []
     repeats = _repeats(within, progress)
-    for name in candidates[:_MOST_LABEL_COLUMNS]:
+    # Where the steps simply go on, a new name is a resumed job's.
+    goes_on = (progress[1:] > progress[:-1]).all()
+    for name in [] if goes_on else candidates[:_MOST_LABEL_COLUMNS]:
         named_so = words.RUN.match(words.key_of(name))
         if not (table.varies(name) and (repeats or named_so)):
             continue
@@ -110,7 +112,9 @@ def in_order(table: Table, counters: Counters) -> Table:
 
 def _labels(table: Table, name: str) -> Ints:
     if name in table.texts:
-        return table.codes(name).astype(np.int64) + 1
+        tidy = [" ".join(spelling.split()) for spelling in table.texts[name].spellings]
+        label_of = {spelling: label for label, spelling in enumerate(tidy, 1)}
+        return np.array([*map(label_of.get, tidy), 0])[table.codes(name)]
     return np.unique(table.dense(name), return_inverse=True)[1]
 
 

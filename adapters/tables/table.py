@@ -64,6 +64,8 @@ class Table:
     texts: dict[str, Texts] = field(default_factory=dict)
     # What a counter written as `3/10` counts up to.
     totals: dict[str, float] = field(default_factory=dict)
+    # What was left out on the way here, for the log's owner.
+    notes: list[str] = field(default_factory=list)
 
     @property
     def names(self) -> list[str]:

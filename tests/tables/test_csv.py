@@ -37,6 +37,8 @@ SAVED = {
     "message between rows": CLEAN.replace("\n2,", "\nsaving, please wait\n2,"),
     "stray quote": CLEAN.replace("\n2,", '\n"interrupted\n2,'),
     "footer": CLEAN + "mean,0.7,1.1\n",
+    "total": CLEAN + "Total,2.1,3.4375\n",
+    "full-width digits": CLEAN.replace("0.7", "０．７"),
     "tensors": CLEAN.replace("0.7", "\"tensor(0.7, device='cuda:0')\"").replace("0.5", "[0.5]"),
     "counted of a total": CLEAN.replace("\n1,", "\n1/3,").replace("\n2,", "\n2/3,"),
     "newest first": "epoch,loss,val_loss\n3,0.5,1.0625\n2,0.7,1.125\n1,0.9,1.25\n",
@@ -88,6 +90,12 @@ def test_nan_is_a_value_and_an_empty_cell_is_not(curves_of):
     assert list(loss) == [1, 3]
     assert loss[1] == math.inf
     assert math.isnan(loss[3])
+
+
+def test_a_cell_that_is_no_number_is_mentioned(runs_of):
+    (run,) = runs_of(CLEAN.replace("0.7", "#DIV/0!"))
+    assert len(run.series["train/loss"]) == 2
+    assert "#DIV/0!" in run.notes[0]
 
 
 def test_rows_wider_than_the_header_are_an_error():

@@ -98,6 +98,10 @@ def test_many_runs_in_one_table(text, labels):
     assert [loss.values.tolist() for loss in losses] == [[0.9, 0.8], [0.7, 0.6]]
 
 
+def test_a_run_that_has_just_begun_beside_another():
+    assert len(interpret("run,step,loss a,10,.9 a,20,.8 b,10,.7")) == 2
+
+
 def test_a_label_that_changes_while_the_steps_go_on_is_one_run():
     assert len(interpret("epoch,optimizer,loss 1,adam,.9 2,adam,.8 3,sgd,.7 4,sgd,.6")) == 1
 
