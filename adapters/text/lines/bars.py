@@ -5,13 +5,13 @@ from tlsync.adapters.text.lines.line import NUMBER, Line, pattern
 
 _COUNT = r"(?P<count>#)[kM]?/(?P<total>#)[kM]?"
 _TQDM = pattern(
-    rf"(?:#% ?\|[^|]*\|? *{_COUNT}|\| *\| *#/\?|(?P<endless>#)it) *"
+    rf"(?:#%(?: ?\|[^|]*\|?)? *{_COUNT}|\| *\| *#/\?|(?P<endless>#)it) *"
     r"\[(?P<elapsed>#(?::#)+)[^,\]]*(?:, *[^,\]]*(?:/s|s/\w+))?(?P<postfix>.*?)(?:\](?![,\]])|$)"
 )
 _OTHERS = [
     pattern(bar)
     for bar in (
-        rf"^{_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s))(?: -)? *(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
+        rf"^{_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s))(?: ?-)? *(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
         r"(?: -)?(?: #[mu]?s/\w+(?: -)?)*",
         rf"#% [━╸-]+ {_COUNT}.*",
         rf"[━╸╺ ]*━[━╸╺]* +{_COUNT} +(?P<elapsed>#(?::#)+) • \S+ +\S+",

@@ -35,6 +35,10 @@ DIALECTS = (
     # fairseq's `update` is a fraction of the epoch.
     Dialect(r"(epoch: #), update: #", r"\1"),
     Dialect(r"^(?:\w+ \| )?(epoch #): +# / # (?=.*num_updates)", r"\1 "),
+    Dialect(
+        r"^train \| epoch # \|",
+        aliases={name: f"train_{name}" for name in ("loss", "nll_loss", "ppl", "accuracy")},
+    ),
     # OpenMMLab
     Dialect(r"\b(Epoch|Iter)\((train|val|test)\)", r"\2 \1"),
     # Detectron2 prints each result twice, and the `copypaste` lines have more digits.

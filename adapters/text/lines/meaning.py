@@ -43,6 +43,7 @@ class Meaning:
     said: str = ""
     _unnamed: list[Pair] = field(default_factory=list)
     _split: str | None = None
+    _carried: str | None = None
     # A metric's name that a later value may refer to: `loss at step 5: 0.3`, `loss: train 0.3`.
     _subject: str = ""
 
@@ -55,7 +56,8 @@ class Meaning:
             if CHATTER.search(words(context if placed else f"{context} {text}")):
                 self.said += f" {text}"
                 break
-            self._split = split_in(context) or self._split
+            if split := split_in(context):
+                self._split, self._carried = split, None
             if is_metric(context):
                 self._subject = _TRAILING_PROSE.sub("", context).strip(" :=|,-[]()")
             if label.is_epoch or label.counter:
@@ -63,6 +65,7 @@ class Meaning:
             elif self._is_unnamed_counter(pair, text):
                 self._unnamed.append(pair)
                 self.said += f" {text}"
+                self._split = split_in(text) or self._split
             elif not CHATTER.search(words(text)):
                 self._metric(pair)
             if not (label.is_epoch or label.counter or self.metrics):
@@ -71,9 +74,12 @@ class Meaning:
 
     @property
     def split(self) -> str | None:
-        """The line's split: that of its words, or the held-out one that all its metrics share."""
-        own = {m.split for m in self.metrics if vocabulary.natural_split(m.name) != "train"}
-        return own.pop() if len(own) == 1 and own != {"train"} else None if own else self._split
+        """The held-out split that all of the line's known metrics share."""
+        telling = [metric for metric in self.metrics if is_metric(metric.name)]
+        splits = {metric.split for metric in telling} or {
+            self._split or split_of(next(iter(self.metrics)).name)
+        }
+        return splits.pop() if len(splits) == 1 and splits != {"train"} else None
 
     def _counter(self, pair: Pair) -> None:
         self._split = split_in(pair.label.text) or self._split
@@ -99,14 +105,17 @@ class Meaning:
     def _name_the_unnamed(self) -> None:
         """`[3/10][40/500]` is the epoch and the batch, and so is `Epoch 3 [40/500]`."""
         unnamed = self._unnamed[:3]
-        if self.epoch is None and unnamed and (unnamed[0].total if self.count else unnamed[1:]):
-            if self.count is None or self.line.text.index(unnamed[0].number) < self.line.text.index(
-                self.count.number
-            ):
-                self.epoch = unnamed.pop(0)
+        if self.epoch is None and unnamed and self._is_epoch(unnamed[0], others=len(unnamed) > 1):
+            self.epoch = unnamed.pop(0)
         if self.count is None and unnamed:
             self.count = unnamed[0]
             self.counter = Counter.BATCH if self.epoch else Counter.UNNAMED
+
+    def _is_epoch(self, first: Pair, *, others: bool) -> bool:
+        before, _, after = self.line.text.partition(first.number)
+        if self.count:
+            return bool(first.total) and self.count.number in after
+        return others and bool(first.total or first.label.text or before.rstrip().endswith("["))
 
     def _metric(self, pair: Pair) -> None:
         label = pair.label
@@ -130,15 +139,17 @@ class Meaning:
             self._subject = text
 
         own = split_of(alias or name)
-        metric = Metric(name, own or vocabulary.natural_split(name) or self._split, "", alias)
+        carried = self._carried if is_metric(name) and "/" not in name else None
+        split = own or vocabulary.natural_split(name) or carried or self._split
+        metric = Metric(name, split, "", alias)
         if metric in self.metrics:
             group = words(self.line.name(label.context)).split()[-1:]
             name = unused(" ".join([*group, name]), {m.label for m in self.metrics})
             metric = metric._replace(label=name)
         self.metrics[metric] = pair
-        # `val loss 0.3, acc 0.9` is all validation, but `val_loss 0.3, acc 0.9` need not be.
-        if own and name.split()[0].lower() in SPLITS:
-            self._split = own
+        # `val loss 0.3, acc 0.9` is all validation. With `val_loss`, only after a `train_loss`.
+        if own and (name.split()[0].lower() in SPLITS or own == "train" or self._carried):
+            self._carried = own
 
     def tag(self) -> str:
         said = [word for word in words(self.said).split() if word not in _FILLER]

@@ -16,7 +16,7 @@ _UNWRAPPED = [
         (r"(#/ *#) ?\( *#%\)", r"\1"),
         (r"(?:±|\+/-|\+-) ?#", ""),
         (r"#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
-        (r"(^|\bafter |\[)(#)(?:st|nd|rd|-?th)? (?:training )?(epoch|step|iter)\w*\b(?![\s=]*#|: ?#\b)", r"\1\3 \2"),
+        (r"(^|\bafter |\[)(#)(?:st|nd|rd|-?th)? (?:training )?(epoch|step|iter)\w*\b(?![\s=]*#|: ?#(?!\w))(?= ?[,:|\]])", r"\1\3 \2"),
         (r"(?<![\w/#])(epoch|ep|step|iter|iteration|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
     )
 ]  # fmt: skip

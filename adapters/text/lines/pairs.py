@@ -29,6 +29,7 @@ _PROSE = re.compile(
     r"\b(?:at|of|to|from|in|with|for|after|and|on|by|took|than|the|a|has|have|are|got|found|using|"
     r"every|about|over|until)$"
 )
+_ARTICLE = re.compile(r"^(?:(?:the|and|with) )+", re.IGNORECASE)
 _NAME = rf"(?:(?:{'|'.join(SPLITS)}|trainer|time|misc|current|cur|curr) )?"
 _COUNTERS = {
     None: "epoch|ep|e|epochs|epoche|epoca|época",
@@ -91,6 +92,7 @@ def label_in(gap: str) -> Label:
     start = max((match.end() for match in _DELIMITER.finditer(body)), default=0)
     start += _after_open_brackets(body[start:])
     text, context = body[start:].strip(" -*/.+_#"), body[:start]
+    text = _ARTICLE.sub("", text)
     if text.endswith(" of") and is_metric(text):
         text = text.removesuffix(" of")
 

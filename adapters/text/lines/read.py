@@ -20,6 +20,11 @@ MAX_SHAPE = 1024**2
 MAX_HEADING_WORDS = 6
 
 _SETTINGS_BEFORE_A_RECORD = pattern(r"^[^{#]*\{[^{}]*\}(?=\W{0,3}(?:epoch|step|iter)\w*\W{1,3}#)")
+# Argument dumps and command lines
+_SETTING = pattern(
+    r"[:=] ?(?-i:True|False|None|true|false|null)\b|\s--[a-z]{2}|\w+\.\w+\.\w+=[a-z/]"
+)
+_DOTTED = pattern(r"[\w#-]+ \.{2,} \S+$")
 _CODE = pattern(r"^(?:File .*line #|(?:print|assert|return|if|for|self\.|logger\.|>>>)[ (\w]*[(=])")
 
 
@@ -32,7 +37,7 @@ def read_line(shape: str, numbers: list[str], heading: Heading) -> Layout | None
         return Layout(Form(Style.RULE))
     strip_prefix(line)
     line.text, aliases, ahead = translate(line.text)
-    if _CODE.match(line.text):
+    if _CODE.match(line.text) or len(_SETTING.findall(line.text)) > 2 or _DOTTED.match(line.text):
         return None
     bar = take_bar(line)
     line.take(_SETTINGS_BEFORE_A_RECORD)
@@ -81,7 +86,7 @@ def _form(
     line = meaning.line
     metrics = _believable(meaning, style, in_bar=bar is not None)
     said = words(line.plain(meaning.said if metrics else NUMBER.sub(" ", line.text)))
-    if not metrics and END.search(said):
+    if not metrics and END.search(said) and "_" not in line.text.partition(" ")[0]:
         return Form(Style.END)
     split = meaning.split if metrics else split_in(said)
     if not (metrics or style is Style.BOX or _announces(meaning, said, split, style)):
@@ -103,6 +108,7 @@ def _form(
         line.values |= bar
         counts_steps = not meaning.epoch and any(w in said for w in ("step", "iter", "epochs"))
         style, counter = (style, Counter.STEP) if counts_steps else (Style.BAR, Counter.NONE)
+        split = None if meaning.epoch and not split_in(said) else split
         if Role.COUNT not in bar or not (metrics or meaning.epoch):
             return Form(split=split) if split else None
 
@@ -117,9 +123,13 @@ def _form(
 
 def _believable(meaning: Meaning, style: Style, *, in_bar: bool) -> dict[Metric, Pair]:
     """Next to a known metric any label will do. Alone, a name and its value must look the part."""
-    if style is not Style.PLAIN or any(is_metric(metric.name) for metric in meaning.metrics):
-        return meaning.metrics
     counted = in_bar or meaning.epoch is not None or meaning.counter > Counter.UNNAMED
+    known = [pair for metric, pair in meaning.metrics.items() if is_metric(metric.name)]
+    plainly = counted or any(
+        pair.label.explicit or float_like(meaning.line.spelled(pair.number)) for pair in known
+    )
+    if style is not Style.PLAIN or (known and plainly):
+        return meaning.metrics
 
     def looks_the_part(metric: Metric, pair: Pair) -> bool:
         fractional = float_like(meaning.line.spelled(pair.number))
@@ -137,5 +147,15 @@ def _announces(meaning: Meaning, said: str, split: str | None, style: Style) -> 
         return False
     named = meaning.epoch is not None or meaning.counter > Counter.UNNAMED
     if meaning.epoch and not (meaning.epoch.label.is_epoch or style is Style.ROW):
+        return False
+    if (
+        meaning.counter is Counter.BATCH
+        and meaning.count
+        and not (meaning.count.total or meaning.count.label.text)
+    ):
+        return False
+    # `eval_steps: 500` and `epochs: 10` are settings.
+    labels = [words(pair.label.text) for pair in (meaning.epoch, meaning.count) if pair]
+    if any(label.endswith("s") for label in labels):
         return False
     return named or (split is not None and (not meaning.count or bool(meaning.count.total)))

@@ -55,7 +55,12 @@ def _cuts(groups: list[Records]) -> list[int]:
         cuts = np.minimum(cuts, lines[np.searchsorted(lines, earliest, "right")])
 
     # Another script's output, before or after the leader's, has cuts of its own.
-    apart = [g for g in counted if len(g) > 2 and g.has_known_metric and not g.form.held_out]
+    apart = [
+        group
+        for group in counted
+        if len(group) > 2 and group.has_known_metric
+        if not group.form.held_out or group.form.counter is Counter.UNNAMED
+    ]
     first, last = int(leader.lines[0]), int(leader.lines[-1])
     others = []
     if earlier := [g for g in apart if g.lines[-1] < first and not _continues(g, leader)]:

@@ -88,6 +88,8 @@ def _as_logged(main: Records, groups: list[Records]) -> Axis:
 def _keeps_time_with(records: Records, main: Records) -> bool:
     if not records.metrics:
         return records.form.counter is main.form.counter
+    if records.form.counter is Counter.UNNAMED and not records.has_known_metric:
+        return False
     return bool(restarts(records).sum() <= 1 or records.form.counter is main.form.counter)
 
 

@@ -16,7 +16,7 @@ _LARGEST = {Role.COUNT: 2.0**53, Role.EPOCH: 1e7}
 
 def in_context(found: list[Records]) -> list[Records]:
     groups = [group for records in found if len(group := _first_rank(_sound(records)))]
-    groups = _unboxed(groups)
+    groups = [group for group in _unboxed(groups) if not _is_setting(group)]
     groups = [_with_splits(group, groups) for group in groups]
     source = _epoch_source(groups)
     return [_with_epochs(group, source) for group in groups]
@@ -44,6 +44,15 @@ def _first_rank(records: Records) -> Records:
     if len(ranks) > 64 and len(ranks) - others.sum() == 1:
         return records
     return records.where(~others)
+
+
+def _is_setting(records: Records) -> bool:
+    """A counter advances. `epoch: 90`, alone on its line and never another number, is a setting."""
+    numbers = records.numbers
+    counters = [numbers[role] for role in (Role.EPOCH, Role.COUNT) if role in numbers]
+    if records.has_known_metric or records.form.split or {Role.EPOCHS, Role.TOTAL} & set(numbers):
+        return False
+    return bool(counters) and all(1 < column.min() == column.max() for column in counters)
 
 
 def _unboxed(groups: list[Records]) -> list[Records]:
@@ -110,7 +119,7 @@ def _with_splits(records: Records, groups: list[Records]) -> Records:
 
 def _epoch_source(groups: list[Records]) -> Records | None:
     """Of the lines that give most epochs, the first. Others may count from another number."""
-    counted = {g: first_of_each(g.epochs).sum() for g in groups if g.epochs is not None}
+    counted = {g: (np.diff(g.epochs) > 0).sum() + 1 for g in groups if g.epochs is not None}
     most = max(counted.values(), default=0)
     candidates = [group for group, count in counted.items() if 2 * count > most]
     return min(candidates, key=lambda group: group.lines[0], default=None)
@@ -134,6 +143,11 @@ def _with_epochs(records: Records, source: Records | None) -> Records:
     if is_bar:
         # A bar before the first epoch loads or checks something.
         return records.with_number(Role.EPOCH, epochs[above]).where(above >= 0)
-    if above[0] < 0 and restarts[(above == 0).argmax()]:
+    if above[0] >= 0:
+        return records.with_number(Role.EPOCH, epochs[above])
+    if restarts[(above == 0).argmax()]:
         return records.with_number(Role.EPOCH, np.append(epochs, epochs[-1] + 1)[above + 1])
-    return records.with_number(Role.EPOCH, epochs[np.maximum(above, 0)])
+    if restarts.any() and above[restarts.argmax()] >= 0 and len(source) > 1:
+        # The log starts in the middle of an epoch.
+        return records.with_number(Role.EPOCH, np.append(max(epochs[0] - 1, 0), epochs)[above + 1])
+    return records

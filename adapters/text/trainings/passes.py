@@ -13,11 +13,8 @@ from tlsync.model import Floats
 
 
 def without_running_values(groups: list[Records], *, live: bool) -> list[Records]:
-    training = max(
-        (g for g in groups if g.form.counter and g.form.has_metrics and not g.form.held_out),
-        key=len,
-        default=None,
-    )
+    counted = [g for g in groups if Role.COUNT in g.numbers and not g.form.held_out]
+    training = max(counted, key=lambda g: (g.has_known_metric, len(g)), default=None)
     printed = any(
         g.has_known_metric and not g.form.held_out and g.form.style is not Style.BAR for g in groups
     )
@@ -25,9 +22,10 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
     settled = []
     for group in groups:
         if group.form.style is not Style.BAR:
-            settled.append(_pass_ends(group) if _is_evaluating(group, training) else group)
+            is_evaluating = _is_evaluating(group, training)
+            settled.append(_pass_ends(group, training) if is_evaluating else group)
         elif group.form.held_out:
-            settled.append(_pass_ends(group))
+            settled.append(_pass_ends(group, training))
         elif not group.metrics:
             settled.append(_uncounted(group))
         elif group.epochs is not None:
@@ -48,6 +46,8 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
     """Whether the counter runs through a held-out set, as in `Test: [50/79]`."""
     if not (records.form.held_out and records.form.counter):
         return False
+    if training is not None and not training.form.counter:
+        training = None
     if training is not None:
         above = training.counts[np.maximum(before(training.lines, records.lines), 0)]
         alike = np.array_equal(records.totals[:1], training.totals[:1], equal_nan=True)
@@ -63,13 +63,13 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
     )
 
 
-def _pass_ends(records: Records) -> Records:
-    """The results among a test set's lines: averages at its end, and what is printed only once."""
+def _pass_ends(records: Records, training: Records | None) -> Records:
+    """The results among a test set's lines: averages at its end, and what is printed only there."""
     starts = restarts(records)
     if records.epochs is not None:
         starts |= first_of_each(records.epochs)
-    # A line after the last batch that repeats its number is the same pass, if it is close by.
-    starts[1:] |= (records.counts[1:] == records.counts[:-1]) & (np.diff(records.lines) > 8)
+    if training is not None:
+        starts |= first_of_each(before(training.lines, records.lines))
     passes = np.cumsum(starts)
     is_running = records.form.averaged or records.form.style is Style.BAR
     metrics = {
@@ -78,11 +78,7 @@ def _pass_ends(records: Records) -> Records:
         if is_running or first_of_each(passes if points.rows is None else passes[points.rows]).all()
     }
     ended = last_of_each(passes) & ~(records.counts < records.totals - 1)
-    return _uncounted(
-        replace(records, metrics=metrics).where(ended)
-        if is_running
-        else replace(records, metrics=metrics)
-    )
+    return _uncounted(replace(records, metrics=metrics).where(ended))
 
 
 def _epoch_ends(bar: Records, epochs: Floats, last_epoch: float, *, live: bool) -> Records:

@@ -132,11 +132,9 @@ class Placer:
         """Whether each of these lines is printed before the line that has its counter."""
         anchors, main = self._anchors[0], self.axis.main
         turns = (
-            len(main)
-            if main.form.counter or main.epochs is None
-            else first_of_each(main.epochs).sum()
+            [len(main)] if main.epochs is None else [len(main), first_of_each(main.epochs).sum()]
         )
-        if lines[0] >= anchors[0] or not 0 <= len(lines) - turns <= 1:
+        if lines[0] >= anchors[0] or not any(0 <= len(lines) - count <= 1 for count in turns):
             return False
         is_summary = main.form.has_metrics and main.lines[0] == anchors[0]
         if lines[-1] < anchors[-1]:

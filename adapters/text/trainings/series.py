@@ -14,7 +14,7 @@ from tlsync.adapters.text.trainings.placing import Placed
 from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_timing
 from tlsync.fragment import Column
 from tlsync.model import StepBasis
-from tlsync.names import canonical
+from tlsync.names import canonical, split_of
 
 
 def shows_training(placed: Placed, axis: Axis) -> bool:
@@ -22,9 +22,10 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
     name, main = placed.metric.name, axis.main
     named = main.form.counter > Counter.UNNAMED or main.epochs is not None
     if len(placed) == 1:
-        has_extent = Role.EPOCHS in main.numbers or Role.TOTAL in main.numbers
+        has_extent = Role.EPOCHS in main.numbers or bool(np.isfinite(main.totals[0]))
         is_end_of_a_bar = main.form.style is Style.BAR
-        return named and is_loss(name) and (has_extent or is_end_of_a_bar) and not placed.closing
+        is_own = placed.records is main
+        return named and is_own and is_loss(name) and (has_extent or is_end_of_a_bar)
     if named and is_metric(name):
         return True
     first = placed.values[:1000]
@@ -43,12 +44,15 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
     if not len(placed):
         return False
     known = is_metric(placed.metric.name)
-    if placed.closing:
-        return known and placed.held_out
     if placed.records in axis.steps:
-        return len(placed) > 1 or placed.records.has_known_metric
+        on_every_line = len(placed) == len(placed.records) and placed.records.has_known_metric
+        return len(placed) > 1 or known or on_every_line or placed.held_out
     if len(placed) == 1:
-        return known and (placed.held_out or len(axis.main) == 1 or placed.records.form.has_epoch)
+        form = placed.records.form
+        says_so = form.held_out or placed.closing or split_of(placed.metric.name)
+        is_result = (placed.held_out and says_so) or form.has_epoch or len(axis.main) == 1
+        is_count = placed.values[0] % 1 == 0 and not placed.records.form.has_epoch
+        return known and bool(is_result) and not is_count
     is_constant = bool((placed.values == placed.values[0]).all())
     return known or not is_constant or placed.metric.split is not None
 
@@ -78,7 +82,7 @@ def _same_series(rivals: list[Placed]) -> list[list[Placed]]:
 
 def _fit(one: Placed, other: Placed) -> bool:
     alike = one.per_step == other.per_step or one.held_out
-    if not alike or one.metric.label.lower() != other.metric.label.lower():
+    if not alike or one.metric.name.lower() != other.metric.name.lower():
         return False
     shared = len(np.intersect1d(one.steps, other.steps, assume_unique=True))
     return shared == 0 or (shared == 1 and min(len(one), len(other)) > 2)
@@ -99,12 +103,12 @@ def _precedence(parts: list[Placed]) -> tuple[bool, bool, bool, int, bool]:
 
 def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
     split, _, leaf = name.partition("/")
-    if placed.metric.tag and placed.metric.tag != winner.metric.tag:
-        return canonical(f"{placed.metric.tag} {leaf}", split)
     if placed.records.form.style is Style.BAR or placed.records.form.averaged:
         return f"{name}_running"
     if placed.records.form.has_epoch and winner.per_step and not placed.records.form.counter:
         return f"{name}_epoch"
+    if placed.metric.tag and placed.metric.tag != winner.metric.tag:
+        return canonical(f"{placed.metric.tag} {leaf}", split)
     return name
 
 
