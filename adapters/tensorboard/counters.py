@@ -1,7 +1,6 @@
 """Mending one file's steps where they do not simply count up, and finding its trainings."""
 
 from dataclasses import replace
-from itertools import pairwise
 
 import numpy as np
 
@@ -50,16 +49,18 @@ def trainings_in(scalars: Scalars) -> list[Scalars]:
     if len(falls) > MAX_RESTARTS:
         raise ReadError(f"its step falls back more than the limit of {MAX_RESTARTS:,} times")
     starts = falls[lead.steps[falls] <= lead.steps[0]]
+    if not len(starts):
+        return [scalars]
     trainings: list[Scalars] = [{} for _ in range(len(starts) + 1)]
     for tag, points in scalars.items():
         earliest = np.searchsorted(points.lines, lead.lines[starts - 1], "right")
         latest = np.searchsorted(points.lines, lead.lines[starts])
         # Between the lead's two points a tag goes by its own steps, which may count other things.
         own = np.append(_falls(points.steps), len(points))
-        edges = np.minimum(own[np.searchsorted(own, earliest)], latest)
-        for training, edge in zip(trainings, pairwise([0, *edges, len(points)]), strict=True):
-            if part := points[slice(*edge)]:
-                training[tag] = part
+        inner = np.minimum(own[np.searchsorted(own, earliest)], latest)
+        edges = np.concatenate([[0], inner, [len(points)]])
+        for index in np.flatnonzero(np.diff(edges)):
+            trainings[index][tag] = points[edges[index] : edges[index + 1]]
     return trainings
 
 

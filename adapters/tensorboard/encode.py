@@ -12,6 +12,8 @@ from tlsync.model import Param, Series
 
 HPARAMS_TAG = "_hparams_/session_start_info"
 CHUNK_BYTES = 512 * 1024
+# More would save next to nothing, and reading back takes a numpy step for each tag of a record.
+_TAGS_A_RECORD = 32
 _LARGEST_EXACT_INTEGER = 2**53
 
 
@@ -87,19 +89,21 @@ class Scalars:
 
 def scalars(points: Mapping[str, Series]) -> list[Scalars]:
     groups: list[dict[str, Series]] = []
-    latest: dict[tuple[int, int], tuple[Series, dict[str, Series]]] = {}
+    latest: dict[tuple[int, int], dict[str, Series]] = {}
     for tag, series in points.items():
         if not series:
             continue
         outline = len(series), int(series.steps[-1])
-        if outline not in latest or not _aligned(series, latest[outline][0]):
-            groups.append({})
-            latest[outline] = series, groups[-1]
-        latest[outline][1][tag] = series
+        group = latest.get(outline)
+        if not group or len(group) == _TAGS_A_RECORD or not _aligned(series, group):
+            group = latest[outline] = {}
+            groups.append(group)
+        group[tag] = series
     return [Scalars(group) for group in groups]
 
 
-def _aligned(one: Series, other: Series) -> bool:
+def _aligned(one: Series, group: Mapping[str, Series]) -> bool:
+    other = next(iter(group.values()))
     pairs = (one.steps, other.steps), (one.times, other.times)
     return all(mine is theirs or np.array_equal(mine, theirs) for mine, theirs in pairs)
 

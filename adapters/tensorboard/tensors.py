@@ -20,6 +20,8 @@ _TYPES = {
 
 def single_numbers(tensors: Spans) -> list[tuple[Ints, Floats]]:
     """The indexes of the tensors that hold one number, and those numbers, in a few batches."""
+    if not tensors:
+        return []
     fields = tensors.fields()
     declared = fields.get(1, VARINT)
     types = spread(declared.varints(), declared.owners, len(tensors))

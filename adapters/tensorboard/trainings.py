@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from bisect import bisect
+from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
@@ -25,7 +26,8 @@ class _Stretch:
 
     scalars: Scalars
     file: EventFile
-    recounted: list[str]
+    recounted: Collection[str]
+    first_line: int
 
     @property
     def start(self) -> float:
@@ -88,7 +90,15 @@ def _stretches(file: EventFile) -> list[_Stretch]:
         return []
     recounted = counters.recounted(file.scalars)
     ordered = {t: counters.in_step_order(p) for t, p in (file.scalars | recounted).items()}
-    return [_Stretch(part, file, list(recounted)) for part in counters.trainings_in(ordered)]
+    first, *later = counters.trainings_in(ordered)
+    return [
+        _Stretch(first, file, recounted.keys(), 0),
+        *(_Stretch(part, file, recounted.keys(), _first_line(part)) for part in later),
+    ]
+
+
+def _first_line(scalars: Scalars) -> int:
+    return min(int(points.lines[0]) for points in scalars.values())
 
 
 def _is_duplicate(old: Points, new: Points) -> bool:
@@ -145,14 +155,10 @@ def _joined(stretches: list[_Stretch]) -> Scalars:
 
 def _own_restarts(stretch: _Stretch) -> list[tuple[int, int]]:
     """Those that the stretch goes on from. One at step 0 or 1 is only a beginning."""
-    lines = [points.lines for points in stretch.scalars.values()]
-    first, last = min((at[0] for at in lines), default=0), max((at[-1] for at in lines), default=0)
-    opens_file = all(points.lines[0] >= first for points in stretch.file.scalars.values())
-    return [
-        (line, step)
-        for line, step in stretch.file.restarts
-        if step > 1 and line < last and (opens_file or line > first)
-    ]
+    restarts = stretch.file.restarts
+    last = max((int(points.lines[-1]) for points in stretch.scalars.values()), default=0)
+    own = restarts[bisect(restarts, (stretch.first_line,)) : bisect(restarts, (last,))]
+    return [(line, step) for line, step in own if step > 1]
 
 
 def _notes(files: list[EventFile], scalars: Scalars) -> Iterator[str]:

@@ -4,7 +4,9 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
+import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans, groups
 from tlsync.errors import ReadError
@@ -15,8 +17,6 @@ Key = tuple[str, ...]
 
 KEY, NESTED_KEY, VALUE_JSON = 1, 2, 16
 _INTEGER, _NUMBER = 5, 6
-_STARTS_A_NUMBER = np.isin(np.arange(256), list(b"-0123456789NI"))
-_QUOTED_NUMBERS = [b'"NaN"', b'"Infinity"', b'"-Infinity"']
 _MEDIA = "_type"
 
 
@@ -92,7 +92,7 @@ def keys_of(items: Spans) -> list[Key]:
     return [tuple(key[:MAX_DEPTH]) for key in keys]
 
 
-def _numbers(fields: Fields, count: int) -> tuple[Floats, Any]:
+def _numbers(fields: Fields, count: int) -> tuple[Floats, NDArray[np.bool_]]:
     """Each item's number, and whether it has one."""
     values, is_number = np.zeros(count), np.zeros(count, bool)
     integers, doubles = fields.get(_INTEGER, VARINT), fields.get(_NUMBER, FIXED64)
@@ -107,14 +107,21 @@ def _numbers(fields: Fields, count: int) -> tuple[Floats, Any]:
 
 
 def _json_numbers(texts: Spans) -> Iterator[tuple[Ints, Floats]]:
-    texts = texts.only((texts.sizes > 0) & (texts.sizes <= PADDING))
-    first = texts.numbers("u1")
-    quoted, bare = texts.only(first == ord('"')), texts.only(_STARTS_A_NUMBER[first])
-    strings = quoted.short_strings()
-    for spelling in _QUOTED_NUMBERS:
-        owners = quoted.owners[strings == spelling]
-        yield owners, np.full(len(owners), float(spelling[1:-1]))
+    texts = texts.only((texts.sizes > 0) & (texts.sizes < PADDING))
+    strings = texts.short_strings()
+    cells = strings.view(np.uint8).reshape(-1, PADDING)
+    leading = np.where(cells[:, 0] == ord("-"), cells[:, 1], cells[:, 0])
+    finite = (leading >= ord("0")) & (leading <= ord("9"))
+    owners, others = texts.owners[~finite], strings[~finite]
+    for spelling in "NaN", "Infinity", "-Infinity":
+        found = owners[(others == spelling.encode()) | (others == f'"{spelling}"'.encode())]
+        yield found, np.full(len(found), float(spelling))
+
+    # Padded with spaces and ended by commas, the cells are one JSON list.
+    cells = np.maximum(cells[finite], ord(" "))
+    cells[:, -1] = ord(",")
     try:
-        yield bare.owners, bare.short_strings().astype(np.float64)
-    except ValueError as error:
+        numbers = msgspec.json.decode(b"[%b0]" % cells.tobytes(), type=list[float])
+        yield texts.owners[finite], np.array(numbers[:-1]).reshape(len(cells))
+    except (ValueError, msgspec.DecodeError) as error:
         raise ReadError("its history has a value that is not JSON") from error

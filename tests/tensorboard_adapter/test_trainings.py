@@ -1,11 +1,15 @@
 """Which events make one run."""
 
 import pytest
-from tensorboard_adapter.event_files import curve, restart, runs_in, save, scalars, steps
+from tensorboard.plugins.hparams.summary_v2 import hparams_pb
+from tensorboard_adapter.event_files import curve, event, restart, runs_in, save, scalars, steps
 from tensorboard_adapter.sink_cases import pairs, ramp, write
 
+from tlsync.adapters.tensorboard import reader
 from tlsync.adapters.tensorboard.sink import TensorBoardSink
+from tlsync.files.file import File
 from tlsync.model import Status, StepBasis
+from tlsync.reader import Hints
 
 
 def test_files_of_one_directory_are_one_run(tmp_path):
@@ -114,3 +118,34 @@ def test_our_own_output_reads_back_without_what_it_replaced(tmp_path):
     write(sink, points, params={"lr": 0.5}, replaces=[write(sink, {"loss": ramp(0, 9, 7)})])
     [run] = runs_in(tmp_path / "run")
     assert pairs(run.series) == pairs(points) and run.params == {"lr": 0.5}
+
+
+def read_as_one_folder(root):
+    """What the reader makes of every event file below `root`, and the files that it leaves."""
+    paths = sorted(root.rglob("*tfevents*"), key=lambda path: len(path.parts))
+    first, *others = files = [File.from_bytes(path.read_bytes(), str(path)) for path in paths]
+    first.folder = files
+    return list(reader.read(first, Hints())), set(others) - set(first.claimed)
+
+
+@pytest.mark.parametrize("joint", ["_", "/"], ids=["pytorch", "tensorboardX"])
+def test_add_scalars_subfolders_are_lines_of_the_run(tmp_path, joint):
+    save(tmp_path, [])
+    for line in "train", "val":
+        save(tmp_path / f"Loss{joint}{line}", curve("Loss", range(3)))
+    save(tmp_path / "another_run", curve("Loss", range(3)))
+    [fragment], [left] = read_as_one_folder(tmp_path)
+    assert {column.name for column in fragment.columns} == {"Loss/train", "Loss/val"}
+    assert "another_run" in left.uri
+
+
+def test_a_lone_add_hparams_subfolder_describes_the_run(tmp_path):
+    trial = [event(0, *hparams_pb({"lr": 0.5}).value), scalars(0, {"best": 0.25})]
+    save(tmp_path, curve("loss", range(3)))
+    save(tmp_path / "1700000009.5", trial)
+    (_, results), left = read_as_one_folder(tmp_path)
+    assert results.params == {"lr": 0.5} and results.columns[0].closing and not left
+
+    save(tmp_path / "1700000019.5", trial)
+    [_], left = read_as_one_folder(tmp_path)
+    assert len(left) == 2
