@@ -1,5 +1,6 @@
 """Digests of values. They are stored in records, so the method is part of that format."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,12 @@ def digest(array: NDArray[Any]) -> int:
 def fingerprint(trace: Floats) -> tuple[tuple[str, ...], int, int]:
     """`Source.opening`, `length` and `digest`. The opening is text because JSON has no NaN."""
     return tuple(map(repr, trace[:OPENING_VALUES].tolist())), len(trace), digest(trace)
+
+
+def logs_among(sources: Sequence[Source]) -> list[Source]:
+    """Without configs, and without the many checkpoints that one reading covered."""
+    distinct = {(s.reader, s.part, s.digest): s for s in reversed(sources) if s.length}
+    return list(distinct.values())
 
 
 def open_alike(a: Source, b: Source) -> bool:

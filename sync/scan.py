@@ -7,6 +7,7 @@ from collections import defaultdict, deque
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
 
+from tlsync.assembly.outputs import move_to_outputs
 from tlsync.assembly.piece import Piece, stem_of
 from tlsync.assembly.runs import assemble
 from tlsync.files.file import File
@@ -33,18 +34,22 @@ def scan(
     folders: Sequence[RunFolder], formats: Sequence[Format], options: Options, journal: Journal
 ) -> Iterator[list[Run]]:
     """Each folder's runs, in order and the same at any number of jobs."""
-    bundles = [_bundles(folder) for folder in folders]
-    readings = _read_all([bundle for own in bundles for bundle in own], formats, options)
-    for folder, own in zip(folders, bundles, strict=True):
-        pieces: list[Piece] = []
-        for bundle, reading in zip(own, readings, strict=False):
-            pieces += reading.pieces
-            journal.add(*reading.reports)
-            journal.listener.advance(len(bundle))
-        runs = assemble(pieces, folder, options)
+    bundles = {part: _bundles(part) for folder in folders for part in folder.parts or [folder]}
+    readings = _read_all([bundle for own in bundles.values() for bundle in own], formats, options)
+    for folder in folders:
+        pieces: dict[RunFolder, list[Piece]] = {part: [] for part in folder.parts or [folder]}
+        for part, own in pieces.items():
+            for bundle, reading in zip(bundles[part], readings, strict=False):
+                own += reading.pieces
+                journal.add(*reading.reports)
+                journal.listener.advance(len(bundle))
+        found = dict.fromkeys(piece.sources[0].uri for own in pieces.values() for piece in own)
+        if folder.parts:
+            move_to_outputs(*pieces.values())
+        runs = [run for part, own in pieces.items() for run in assemble(own, part, options)]
         used = {source.uri for run in runs for source in run.sources}
-        for uri in dict.fromkeys(p.sources[0].uri for p in pieces if p.sources[0].uri not in used):
-            journal.add(FileReport(uri, "settings or final results, with no log of a run"))
+        reason = "settings or final results, with no log of a run"
+        journal.add(*(FileReport(uri, reason) for uri in found if uri not in used))
         yield runs
 
 

@@ -6,10 +6,9 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from itertools import pairwise
-from typing import Any, TypeVar
+from typing import TypeVar
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tlsync.assembly.piece import Piece, starts_afresh
 from tlsync.assembly.resumes import stitch
@@ -144,12 +143,13 @@ def _tidy(attempt: Fragment, file: File) -> Piece:
     return piece
 
 
-def _last_at_each_step(steps: Ints) -> NDArray[Any] | None:
+def _last_at_each_step(steps: Ints) -> Ints | None:
     """The points to keep, in step order. None if that is all of them as they are."""
     if (steps[1:] > steps[:-1]).all():
         return None
     order = np.argsort(steps, kind="stable")
-    return order[np.append(steps[order[1:]] != steps[order[:-1]], True)]
+    last: Ints = order[np.append(steps[order[1:]] != steps[order[:-1]], True)]
+    return last
 
 
 def _once_per_array(compute: Callable[[Column], T]) -> Callable[[Column], T]:

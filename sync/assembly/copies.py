@@ -34,10 +34,7 @@ def merge_copies(pieces: Sequence[Piece]) -> list[Piece]:
     groups: list[list[Piece]] = []
     merged: list[Piece] = []
     by_stem: dict[str, list[int]] = defaultdict(list)
-    # The best known steps and the longest first: later ones are measured against them.
-    for piece in sorted(
-        pieces, key=lambda p: (list(StepBasis).index(p.about.step_basis), -p.last_step)
-    ):
+    for piece in sorted(pieces, key=_turn):
         namesakes = by_stem[_RANK.sub("", piece.stem)][-CROWDED:]
         others = range(len(groups)) if len(groups) <= CROWDED else ()
         for index in dict.fromkeys([*namesakes, *others]):
@@ -66,6 +63,20 @@ def combine(base: Column, other: Column) -> Column:
         return base
     both = concatenate([base, other[~shared]])
     return both[np.argsort(both.steps, kind="stable")]
+
+
+def is_other_view(piece: Piece, other: Piece) -> bool:
+    """Whether another kind of source has the same values wherever the two overlap."""
+    if piece.reader == other.reader or min(len(piece.lead), len(other.lead)) < 2:
+        return False
+    first, second = sorted((piece, other), key=_turn)
+    view = _as_view_of(second, first, [first], alone=False)
+    return view is not None and first.lead.name in view.curves
+
+
+def _turn(piece: Piece) -> tuple[int, int]:
+    """The best known steps and the longest first: later ones are measured against them."""
+    return list(StepBasis).index(piece.about.step_basis), -piece.last_step
 
 
 def _as_view_of(piece: Piece, whole: Piece, members: list[Piece], *, alone: bool) -> Piece | None:
@@ -139,12 +150,20 @@ def _overlap(a: Column, b: Column) -> tuple[Floats, Floats]:
 
 def _under_names_of(piece: Piece, whole: Piece) -> Piece:
     """The console's `train/loss` is the event file's `Loss/train`."""
-    spelling = {canonical(name): name for name in whole.curves if name not in piece.curves}
-    curves = {}
-    for name, column in piece.curves.items():
-        known = name if name in whole.curves else spelling.pop(canonical(name), name)
-        curves[known] = column if known == name else replace(column, name=known)
-    return replace(piece, curves=curves)
+    free = [column for name, column in _columns(whole).items() if name not in _columns(piece)]
+    by_original = {column.original: column.name for column in free}
+    by_meaning = {canonical(column.name): column.name for column in free}
+    unclaimed = {column.name for column in free}
+
+    def renamed(column: Column) -> Column:
+        known = by_original.get(column.original) or by_meaning.get(canonical(column.name))
+        if known not in unclaimed or column.name in whole.curves:
+            return column
+        unclaimed.remove(known)
+        return replace(column, name=known)
+
+    curves = {column.name: column for column in map(renamed, piece.curves.values())}
+    return replace(piece, curves=curves, closing=list(map(renamed, piece.closing)))
 
 
 def _on_steps_of(piece: Piece, witness: Column, known: Column) -> Piece | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import closing
 from functools import partial
 from threading import Thread
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, Any, NoReturn, TypeVar
 
 from typer import Exit, Option, Typer
 
@@ -18,6 +18,8 @@ from tlsync.errors import TlsyncError, UsageError
 from tlsync.report import FAILED, WRONG_USAGE, Report
 
 INTERRUPTED = 130
+
+T = TypeVar("T")
 
 app = Typer(
     no_args_is_help=True,
@@ -164,7 +166,7 @@ def _run(
     return report
 
 
-def _guarded(work: Callable[[], Any]) -> Any:
+def _guarded(work: Callable[[], T]) -> T:
     try:
         return work()
     except TlsyncError as error:

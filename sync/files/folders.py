@@ -6,7 +6,7 @@ import posixpath
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from tlsync.files.file import File
 from tlsync.files.walk import Listing, walk
@@ -16,6 +16,10 @@ from tlsync.report import FileReport
 
 CHECKPOINT = re.compile(r"(?:(?:last|best|final)[-_])?checkpoint(?:[-_](?:\d+|last|best|final))?")
 
+# Folders taken together are in memory together, and are read again together.
+MOST_OUTPUTS = 32
+
+_CONSOLE_LOG = re.compile(r"\.(?:log|out)$|(?:log|out).*\.txt$|^typescript$")
 _ALWAYS_PART_OF_PARENT = {".hydra", "vis_data"}
 _EVENT_FOLDERS = {*SPLITS, "runs", "logs", "tb", "tb_logs", "tf_logs", "tensorboard"}
 _LAUNCH = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_")
@@ -37,10 +41,9 @@ class RunFolder:
     path: str
     collection: str
     files: list[File] = field(default_factory=list)
-
-    @property
-    def size(self) -> int:
-        return sum(file.size for file in self.files)
+    # For a folder of console logs taken together with the output folders below it: each of
+    # them, itself first. `files` then holds the files of all.
+    parts: list[RunFolder] = field(default_factory=list)
 
 
 def discover(
@@ -79,7 +82,29 @@ def run_folders(listings: Iterable[Listing]) -> list[RunFolder]:
                 collection = posixpath.basename(home) or collection
             folders[key] = RunFolder(home, "/".join(parts[:-depth]), collection)
         folders[key].files.append(file)
-    return list(folders.values())
+    return _with_outputs_below(list(folders.values()))
+
+
+def _with_outputs_below(folders: list[RunFolder]) -> list[RunFolder]:
+    """`slurm-42.out` usually lies beside the output folder of its training, not in it."""
+    with_logs = {f.uri: f for f in folders if any(_CONSOLE_LOG.search(x.name) for x in f.files)}
+    below: dict[RunFolder, list[RunFolder]] = defaultdict(list)
+    for folder in folders:
+        parent = posixpath.dirname(folder.uri)
+        above = with_logs.get(parent) or with_logs.get(posixpath.dirname(parent))
+        if above and folder.uri not in with_logs:
+            below[above].append(folder)
+    joined = {
+        above: [above, *inner] for above, inner in below.items() if len(inner) <= MOST_OUTPUTS
+    }
+    taken = {part for parts in joined.values() for part in parts[1:]}
+    return [
+        replace(folder, files=[file for part in parts for file in part.files], parts=parts)
+        if (parts := joined.get(folder))
+        else folder
+        for folder in folders
+        if folder not in taken
+    ]
 
 
 def _home(directory: str, names: Mapping[str, list[str]]) -> str:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tlsync.fingerprint import begins, digest
+from tlsync.fingerprint import begins, digest, logs_among
 from tlsync.model import Floats, Run, Series, locate
 from tlsync.precision import agree, as_float32, identical
 from tlsync.record import Record
@@ -46,8 +47,11 @@ def grown_parts(run: Run, record: Record) -> dict[str, Series] | None:
 
 def has_lost_points(run: Run, record: Record) -> bool:
     """Whether a source has shrunk or gone, so that the stored run may rightly hold more."""
-    logs = {(source.length, source.digest): source for source in record.sources if source.length}
-    return record.outlives_sources or not all(begins(source, run) for source in logs.values())
+    if record.outlives_sources:
+        return True
+    before, now = logs_among(record.sources), logs_among(run.sources)
+    fewer = Counter(log.reader for log in before) - Counter(log.reader for log in now)
+    return bool(fewer) or not all(begins(log, run) for log in before)
 
 
 def difference(

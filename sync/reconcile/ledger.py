@@ -14,7 +14,7 @@ from tlsync.assembly.resumes import follows, mostly_shared
 from tlsync.files.file import File
 from tlsync.files.folders import RunFolder
 from tlsync.files.walk import is_gone
-from tlsync.fingerprint import details_of, digest, open_alike
+from tlsync.fingerprint import details_of, digest, logs_among, open_alike
 from tlsync.model import Run, Source, Status
 from tlsync.precision import agree
 from tlsync.reconcile.compare import grown_parts
@@ -53,7 +53,8 @@ class Ledger:
         stamps = {file.uri: (file.size, file.mtime) for file in folder.files}
         current = [
             stored
-            for stored in self._by_place.get(folder.uri, ())
+            for part in folder.parts or [folder]
+            for stored in self._by_place.get(part.uri, ())
             if stored.record.reading == reading
             and all(stamps.get(s.uri) == (s.size, s.mtime) for s in stored.record.sources)
         ]
@@ -155,8 +156,8 @@ def _likeness(run: Run, stored: Stored) -> tuple[int, ...] | None:
     record = stored.record
     pairs = [
         (old, new)
-        for old in _distinct(record.sources)
-        for new in _distinct(run.sources)
+        for old in logs_among(record.sources)
+        for new in logs_among(run.sources)
         if old.uri != STDIN
     ]
     # Checkpoints come and go, so within a run folder a file is known by its name.
@@ -180,11 +181,6 @@ def _likeness(run: Run, stored: Stored) -> tuple[int, ...] | None:
     if record.home == run.home and any(_are_views(old, new) for old, new in pairs):
         return (_OTHER_VIEW,)
     return None
-
-
-def _distinct(sources: Sequence[Source]) -> list[Source]:
-    """The logs among `sources`, without the many checkpoints that one reading covered."""
-    return list({source[3:]: source for source in reversed(sources) if source.opening}.values())
 
 
 def _carries_on(run: Run, stored: Stored) -> bool:

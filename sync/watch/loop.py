@@ -68,6 +68,8 @@ class Watch:
         listed = {file.uri for folder in folders for file in folder.files}
         # Files read only by their tails get one whole reading at the end.
         unsure = self._tails.forget_spliced() if last else set()
+        if last and self._job.verify:
+            unsure = listed
         changed = [
             folder
             for folder in folders
