@@ -10,6 +10,7 @@ import msgspec
 import numpy as np
 
 from tlsync.adapters.huggingface.records import Collector, Entry, Records, are_steps
+from tlsync.adapters.huggingface.state import HISTORY
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
 from tlsync.files.pasted import without_frame
@@ -25,7 +26,6 @@ PARAMS = (
 )
 TAGS = ("best_metric", "best_model_checkpoint", "best_global_step", "trial_name")
 
-_HISTORY = re.compile(rb'"log_history"\s*:\s*\[')
 _FIELD = re.compile(rf'"({"|".join(PARAMS + TAGS)}|global_step|should_training_stop)"\s*:\s*')
 # Python writes these though JSON has none. As strings, they still convert to floats.
 _NOT_FINITE = re.compile(rb"(NaN|Infinity|-Infinity)(?=\s*[,\]}])")
@@ -41,12 +41,12 @@ class History(NamedTuple):
 
 def read_state(file: File) -> Iterator[Fragment]:
     text = without_frame(file.text())
-    opening = _HISTORY.search(text)
+    opening = HISTORY.search(text)
     if not opening:
         return
     start = opening.end()
     records, end, closed = _history(text, start)
-    if closed and _HISTORY.search(text, end):
+    if closed and HISTORY.search(text, end):
         return  # several states in one file, or a log that prints them: not one training's state
     steps = records.values("step")
     records = records.take(np.flatnonzero(are_steps(steps)))
@@ -153,7 +153,7 @@ def _claim_earlier_copies(file: File, text: bytes, start: int, end: int) -> None
             continue
         with suppress(OSError), other.open() as stream:
             copy = to_utf8(stream.read(len(text) * 2), "utf_8")
-            opening, closing = _HISTORY.search(copy), copy.rfind(b"\n  ]")
+            opening, closing = HISTORY.search(copy), copy.rfind(b"\n  ]")
             if not opening or closing < opening.end():
                 continue
             if text.startswith(memoryview(copy)[opening.end() : closing], start, end):

@@ -141,7 +141,8 @@ def numbers_in(entry: Entry) -> Iterator[tuple[str, float]]:
 
 
 def are_steps(numbers: Floats) -> Mask:
-    return (numbers >= 0) & (numbers <= MAX_STEP) & (numbers == np.floor(numbers))
+    whole: Mask = numbers == np.floor(numbers)
+    return whole & (numbers >= 0) & (numbers <= MAX_STEP)
 
 
 def _values(entries: list[Entry]) -> Floats:

@@ -7,13 +7,19 @@ from tlsync.files.file import File
 from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
-_HISTORY = re.compile(rb'"log_history"\s*:\s*\[')
+HISTORY = re.compile(rb'"log_history"\s*:\s*\[')
 _OWN_FIELD = re.compile(rb'"(?:global_step|best_metric|is_world_process_zero|step)"\s*:\s*[\w-]')
+# ms-swift ends its JSON Lines with a copy of the history.
+_JSON_LINE = re.compile(rb'^\{".*\}\n', re.MULTILINE)
 
 
 def sniff(file: File) -> bool:
-    start = file.start
-    return bool(_HISTORY.search(start) and _OWN_FIELD.search(start))
+    # A page may list a hundred thousand line numbers above the state.
+    sample = file.sample
+    history = HISTORY.search(sample)
+    return bool(
+        history and _OWN_FIELD.search(sample) and not _JSON_LINE.search(sample, 0, history.start())
+    )
 
 
 def read(file: File, hints: Hints) -> Iterator[Fragment]:

@@ -80,6 +80,8 @@ class Attempt:
 
 
 def attempts_in(transcript: Transcript, stderr: Transcript | None) -> list[Attempt]:
+    if not len(transcript.lines):
+        return []
     lines = _once_each(transcript.lines)
     beside = stderr or transcript
     bars = redrawn_bars(beside.frames)

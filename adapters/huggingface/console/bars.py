@@ -107,7 +107,7 @@ def restarts(frames: Frames) -> Ints:
     """Where the longest-running bar starts over, which shows even where redraws are lost."""
     if len(frames):
         frames = frames[frames.total == frames.total[np.argmax(frames.seconds)]]
-    return frames.position[1:][(frames.count[1:] == 0) & (frames.count[:-1] > 0)]
+    return frames[1:][(frames.count[1:] == 0) & (frames.count[:-1] > 0)].position
 
 
 def _first_after(block: bytes, places: Iterable[int]) -> Iterator[re.Match[bytes]]:

@@ -54,7 +54,12 @@ def guesses(evidence: Evidence) -> Iterator[Clue]:
         rate = Span(total.low / end * 0.995, total.high / end * 1.005)
         yield Clue(f"the learning rate's fall over {_in_words(total)}", rate, proves=False)
     if len(gaps := np.diff(np.unique(frames.redraws.count))):
-        yield every(evidence, int(np.median(gaps)), "the bar's redraws", proves=False)
+        yield every(
+            evidence,
+            int(np.sort(gaps.astype(int))[len(gaps) // 2]),
+            "the bar's redraws",
+            proves=False,
+        )
     yield from _ceilings(attempt, "the bar's frames", frames.position, frames.count)
     saved = np.array(attempt.marks.checkpoints, np.int64).reshape(-1, 2)
     yield from _ceilings(attempt, "the checkpoints' names", *saved[saved[:, 0] < attempt.before].T)

@@ -37,7 +37,7 @@ _DECODER = msgspec.json.Decoder(list[Entry])
 _PAIR = re.compile(
     r"'([^']++)': (?:(?:[\w.]++\(\[?)?+(-?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf))[,})\]]|'([^']*+)')"
 )
-_NESTED = re.compile(r"\{[^{}]*+\}|(?<=: )[\[(][^\[\]()]*+[\])]|array\(\[[^\]]*+\]")
+_NESTED = re.compile(r"\{[^{}]*+\}|(?<=: )[\[(][^\[\]()]*+[\])]|array\(\[[^\[\]]*+\]")
 _SWIFT_STEP = "global_step/max_steps"
 _SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _TABLE_VALUE = re.compile(r"(\d+):(\d\d):(\d\d\.?\d*)|(-?\d+)(GF|MB)")
@@ -92,23 +92,23 @@ def parse_table(match: re.Match[bytes]) -> Entry:
 def parse_banner(block: bytes, at: int, position: int) -> Banner:
     """The banner whose total is at `at`. Most fields stand above the total, a few below."""
     above, below = block[max(0, at - _BANNER_BYTES) : at], block[at : at + _BANNER_BYTES // 4]
+    clock = CLOCK.search(above.rpartition(b"\n")[2])
     above = above[max(0, above.rfind(b"Num examples")) :]
     numbers = {}
     for name, label in _BANNER_FIELDS.items():
         field = re.compile(label + rb" = (\d[\d,]{0,25})")
         if found := field.search(below if name == "total_steps" else above + below):
             numbers[name] = int(found[1].replace(b",", b""))
-    clock = CLOCK.search(block, block.rfind(b"\n", 0, at) + 1, at)
-    return Banner(position, numbers, float(unix_times([clock[0] if clock else b"NaT"])[0]))
+    return Banner(position, numbers, float(unix_times([clock[0]])[0]) if clock else np.nan)
 
 
 def unix_times(stamps: list[bytes]) -> Floats:
-    """NaN for `NaT`, and throughout if one is no date."""
+    """NaN throughout if one is no date."""
     try:
         moments = np.array(stamps, "S19").astype("datetime64[s]")
     except ValueError:
         return np.full(len(stamps), np.nan)
-    return from_local(np.where(np.isnat(moments), np.nan, moments.astype(np.int64)))
+    return from_local(moments.astype(np.float64))
 
 
 def _as_json(dicts: bytes) -> list[Entry]:

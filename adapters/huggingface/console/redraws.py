@@ -54,8 +54,8 @@ def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     """Buffered, the k-th redraw is the k-th dict's. A kill loses the last dicts."""
     redraws, count = bar.redraws, len(attempt.own)
     position = attempt.training.position
-    if attempt.apart:
-        # The dicts that were lost fitted in a buffer.
+    if attempt.apart or position[-1] > bar.position[-1]:
+        # The dicts that are missing fitted in a buffer.
         lost_bytes = (len(redraws) - count) * max(np.ptp(position) / count, _SHORTEST_DICT)
         has_strays = lost_bytes > BUFFER_BYTES
     else:
@@ -63,14 +63,15 @@ def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
         has_strays = np.searchsorted(redraws.position, position[-1]) > count + 1
     if (
         bar.count[0] > 0
-        or len(redraws) < count
-        or (attempt.finished and len(redraws) > count)
+        or len(redraws) < count - 1
+        or (attempt.finished and len(redraws) != count)
         or has_strays
     ):
         return np.empty(0), False
     steps = redraws.count[:count].astype(float)
     # With redraws left over, one of the script's own may have slipped in. That breaks the grid.
-    if not attempt.finished and len(np.unique(np.diff(steps[attempt.events(Kind.LOSS)])[1:])) > 1:
+    losses = steps[attempt.training.kind[: len(steps)] == Kind.LOSS]
+    if not attempt.finished and len(np.unique(np.diff(losses)[1:])) > 1:
         return np.empty(0), False
     return steps, attempt.finished
 

@@ -26,7 +26,7 @@ _TRACEBACK = b"Traceback (most", re.compile(rb"Traceback \(most recent call last
 _BANNER = b" steps = ", printed.BANNER_TOTAL
 _TABLE = b" metrics *****", printed.TABLE
 # A printed history, or `TrainOutput(metrics={...})`, repeats what was printed before.
-_INSIDE_A_VALUE = (b"[", b"}, ", b"metrics=")
+_INSIDE_A_VALUE = (b"[", b"metrics=")
 _PREFIX_BYTES = 120
 
 
@@ -73,10 +73,20 @@ class Transcript:
 
 def blocks_of(file: File) -> Iterator[bytes]:
     """The text that positions refer to. Each frame is a line, as in a log that lost its CRs."""
+    held = b""
     for block in file.blocks():
-        if b"\x1b" in block:
-            block = without_ansi(block.replace(b"\x1b[A", CURSOR_UP))
-        yield b"\n" + without_frame(block).replace(b"\r", b"\n")
+        # A last line without a newline comes by itself, but may end a table.
+        if held and block.endswith((b"\n", b"\r")):
+            yield _plain(held)
+            held = b""
+        held += block
+    yield _plain(held)
+
+
+def _plain(block: bytes) -> bytes:
+    if b"\x1b" in block:
+        block = without_ansi(block.replace(b"\x1b[A", CURSOR_UP))
+    return b"\n" + without_frame(block).replace(b"\r", b"\n")
 
 
 def transcribe(blocks: Iterable[bytes]) -> Transcript:
@@ -106,9 +116,10 @@ def _records(block: bytes, marks: Marks) -> tuple[Ints, list[Entry], Ints, Ints]
     kinds = np.array([printed.kind_of(keys) for keys in shapes], np.int64)[shape]
     openers = np.array([hash(keys[:1]) for keys in shapes], np.int64)[shape]
     for row in _inside_lines(block, starts):
-        if pieces[2 * row].endswith(_INSIDE_A_VALUE):
+        before = pieces[2 * row]
+        if before == b", " or before.endswith(_INSIDE_A_VALUE):
             kinds[row] = printed.FOREIGN
-        marks.buffered |= pieces[2 * row].rstrip(b" ").endswith((b"/s]", b"/it]"))
+        marks.buffered |= before.rstrip(b" ").endswith((b"/s]", b"/it]"))
     for row in np.flatnonzero((kinds == Kind.LOSS) | (kinds == Kind.SUMMARY))[-1:]:
         marks.quoted = isinstance(entries[row].get("epoch"), str)
 

@@ -30,7 +30,8 @@ def by_epochs(puzzle: Puzzle, clues: Sequence[Clue]) -> Solution:
     for clue in (pins, *clues):
         rate = clue.rate
         if puzzle.kind[-1] == Kind.SUMMARY and not isfinite(rate.high):
-            rate = epochs[-1:].rate(*(np.array([end]) for end in clue.last_step), slack=0)
+            end = np.array(clue.last_step)
+            rate = epochs[-1:].rate(end[:1], end[1:], slack=0)
         if isfinite(rate.high):
             break
     else:

@@ -1,0 +1,229 @@
+"""The spellings and surroundings of the Trainer's console output."""
+
+import math
+
+import pytest
+from trainer_logs import folder_of, misplaced, points, read_console, steps
+from trainer_simulation import Job, Settings
+
+from tlsync.adapters.huggingface import console
+from tlsync.errors import ReadError
+from tlsync.files import text
+from tlsync.fragment import LAST_STEP
+from tlsync.model import Status, StepBasis, TimeBasis
+from tlsync.reader import Hints
+
+BANNER = """\
+***** Running training *****
+  Num examples = 1,280
+  Num Epochs = 1
+  Total train batch size (w. parallel, distributed & accumulation) = 32
+  Total optimization steps = 40
+"""
+SUMMARY = (
+    "{'train_runtime': 80.0, 'train_samples_per_second': 16.0, 'train_steps_per_second': 0.5, "
+    "'train_loss': 0.7, 'epoch': 1.0}\n"
+)
+EVAL = "{'eval_loss': %s, 'eval_runtime': 2.0, 'eval_samples_per_second': 9.0%s}\n"
+TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9\nMemoryError\n'
+
+
+def losses(extra="", prefix="", count=4):
+    return "".join(
+        f"{prefix}{{'loss': {1 / n:.4f}, 'learning_rate': {(4 - n) * 1e-5:.0e}, {extra}"
+        f"'epoch': {n / 4}}}\n"
+        for n in range(1, count + 1)
+    )
+
+
+@pytest.mark.parametrize(
+    ("printed", "name", "value"),
+    [
+        ("'rewards/chosen': -0.25", "train/rewards/chosen", -0.25),
+        ("'memory/max_active (GiB)': '7.5'", "train/memory/max_active (GiB)", 7.5),
+        ("'kl': np.float64(0.125)", "train/kl", 0.125),
+        ("'grad_norm': tensor(1.5, device='cuda:0')", "train/grad_norm", 1.5),
+        ("'grad_norm': inf", "train/grad_norm", math.inf),
+        ("'skipped': None, 'shape': (2, 3), 'aux': 2e-07", "train/aux", 2e-7),
+        ("'note': \"it's\", 'all': [1, 2], 'aux': 3", "train/aux", 3),
+        ("'span': {'f1': 0.5}", "train/span/f1", 0.5),
+    ],
+)
+def test_spellings_of_a_value(printed, name, value):
+    (fragment,) = read_console(losses(f"{printed}, ") + SUMMARY)
+
+    assert points(fragment, name) == [(step, value) for step in (10, 20, 30, 40)]
+    curves = {column.name for column in fragment.columns if not column.closing}
+    assert curves == {"train/loss", "train/learning_rate", "train/epoch", name}
+
+
+def test_swift_names_its_steps_and_times():
+    extra = "'global_step/max_steps': '{}/90', 'percentage': '5.00%', 'elapsed_time': '1h {}m 2s', "
+    lines = losses(extra.format("N", "N")).splitlines(keepends=True)
+    (fragment,) = read_console("".join(x.replace("N", str(7 * n)) for n, x in enumerate(lines, 1)))
+
+    assert (fragment.step_basis, fragment.status) == (StepBasis.LOGGED, Status.KILLED)
+    assert steps(fragment) == [7, 14, 21, 28]
+    assert fragment.columns[0].times.tolist() == [4022, 4442, 4862, 5282]
+    assert len(fragment.columns) == 3
+
+
+def test_a_loggers_clock_and_the_banner_are_used():
+    log = BANNER + losses(prefix="[INFO|2025-03-01 10:00:00] hook.py:9 >> ", count=3)
+    (fragment,) = read_console(log.replace("10:00:00", "09:59:00", 1))
+
+    assert (steps(fragment), fragment.time_basis) == ([10, 20, 30], TimeBasis.CLOCK)
+    assert fragment.columns[0].times[1] - fragment.columns[0].times[0] == 60
+    assert fragment.params["total_train_batch_size"] == 32
+
+
+def test_a_printed_logging_interval_gives_the_steps():
+    arguments = "TrainingArguments(\nlearning_rate=3e-05,\nlogging_steps=25,\nseed=4,\n)\n"
+    (fragment,) = read_console(arguments + losses(count=3))
+
+    assert (steps(fragment), fragment.step_basis) == ([25, 50, 75], StepBasis.RECOVERED)
+    assert fragment.params["seed"] == 4
+
+
+def test_checkpoint_names_give_an_estimate():
+    lines = losses().splitlines(keepends=True)
+    lines[1] += "Saving model checkpoint to out/checkpoint-100\n"
+    (fragment,) = read_console("".join(lines))
+
+    assert (steps(fragment), fragment.step_basis) == ([50, 100, 150, 200], StepBasis.ESTIMATED)
+
+
+def test_closing_tables_sit_at_the_last_step_under_their_split():
+    tables = """\
+***** train metrics *****
+  total_flos    =        3GF
+  train_runtime = 0:01:20.01
+  train_samples =       1280
+***** eval metrics *****
+  eval_loss  = 0.4
+  perplexity = 1.5
+***** test metrics *****
+  eval_loss = 0.6
+***** predict metrics *****
+  predict_f1 = 0.9"""
+    (fragment,) = read_console(losses() + SUMMARY + tables)
+    closing = {c.name: c.values.tolist() for c in fragment.columns if c.closing}
+
+    assert {c.steps[0] for c in fragment.columns if c.closing} == {40}
+    assert closing["train/train_runtime"] == [80]
+    assert closing["train/total_flos"] == [3 * 2**30]
+    held_out = {name: values for name, values in closing.items() if not name.startswith("train")}
+    assert held_out == {
+        "eval/loss": [0.4],
+        "eval/perplexity": [1.5],
+        "test/loss": [0.6],
+        "test/f1": [0.9],
+    }
+    assert fragment.params["train_samples"] == 1280
+
+
+def test_evaluations_before_and_after_each_training():
+    def training(before, after):
+        return EVAL % (before, "") + losses() + SUMMARY + EVAL % (after, ", 'epoch': 1.0")
+
+    first, second = read_console(training(2.5, 0.5) + training(2.4, 0.4))
+
+    assert (points(first, "eval/loss"), points(second, "eval/loss")) == ([(0, 2.5)], [(0, 2.4)])
+    assert points(first, "eval/loss", closing=True) == [(40, 0.5)]
+
+
+def test_a_lone_evaluation_is_a_result_and_no_run():
+    (fragment,) = read_console(EVAL % (0.5, ", 'epoch': 3.0"))
+    assert points(fragment, "eval/loss", closing=True) == [(LAST_STEP, 0.5)]
+
+
+@pytest.mark.parametrize(
+    "copy",
+    [
+        f"[{', '.join(losses().replace('}', ', step: 1}').splitlines())}]\n",
+        losses("'step': 10, "),
+        f"TrainOutput(global_step=40, training_loss=0.7, metrics={SUMMARY.strip()})\n",
+        SUMMARY.replace("'train_loss'", "'total_flos': 5.0, 'train_loss'"),
+    ],
+    ids=["history", "history line by line", "TrainOutput", "metrics"],
+)
+def test_what_the_script_prints_again_counts_once(copy):
+    (fragment,) = read_console(losses() + SUMMARY + copy)
+    assert steps(fragment) == [10, 20, 30, 40]
+
+
+def test_a_diverged_runs_identical_lines_all_count():
+    stuck = "{'loss': 0.0, 'grad_norm': nan, 'learning_rate': 1e-05, 'epoch': 0.0}\n"
+    (fragment,) = read_console(stuck * 6)
+    assert len(steps(fragment)) == 6
+
+
+@pytest.mark.parametrize(
+    ("log", "status"),
+    [
+        (losses() + SUMMARY + TRACEBACK, Status.FINISHED),
+        (BANNER + losses(count=2) + TRACEBACK, Status.FAILED),
+        (TRACEBACK + BANNER + losses(count=2), Status.KILLED),
+        (losses(count=2), None),
+    ],
+)
+def test_status(log, status):
+    assert read_console(log)[0].status is status
+
+
+@pytest.mark.parametrize(
+    "log",
+    [
+        "{'loss': 0.5, 'learning_rate': 0.1, 'epoch': 0.5, 'step': 10}\n" * 5,
+        "{'loss': 0.5, 'learning_rate': 0.1, 'epoch': 1}\n" * 5,
+        "{'epoch': 1.0, 'loss': 0.5, 'learning_rate': 0.1}\n" * 5,
+        BANNER + " 50%|██  | 20/40 [00:10<00:10,  2.00it/s]\n" + TRACEBACK,
+    ],
+)
+def test_other_logs_are_left_to_the_next_reader(log):
+    assert read_console(log) == []
+
+
+@pytest.mark.parametrize(
+    "names", [("a.out", "a.err"), ("stdout.txt", "stderr.txt"), ("run.o71", "run.e71")]
+)
+def test_standard_error_is_paired_and_claimed(names):
+    job = Job(Settings(capture="split", batches=400, logging=5, killed=0.9)).run()
+    out, err = folder_of(dict(zip(names, job.files().values(), strict=True)))
+    (fragment,) = console.read(out, Hints())
+
+    assert (fragment.step_basis, out.claimed) == (StepBasis.RECOVERED, [err])
+    assert not misplaced(fragment, job.truth)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda log: log.replace(b"\r", b"\n"),
+        lambda log: log.replace(b"\n", b"\r\n"),
+        lambda log: log.replace(b"\x1b[A", b""),
+        lambda log: log.replace(b"{", b"\x1b[32m{").replace(b"}", b"}\x1b[0m"),
+        lambda log: log.decode().encode("utf-16"),
+    ],
+    ids=["no CR", "CRLF", "no cursor codes", "colour", "UTF-16"],
+)
+def test_a_resaved_log_reads_the_same(change):
+    job = Job(Settings(capture="buffered", evaluation=30)).run()
+    (fragment,) = read_console(change(job.files()["job.out"]))
+
+    assert (fragment.step_basis, len(steps(fragment))) == (StepBasis.RECOVERED, 20)
+    assert not misplaced(fragment, job.truth)
+
+
+def test_block_edges_do_not_matter(monkeypatch):
+    job = Job(Settings(capture="buffered", evaluation=30, killed=0.8)).run()
+    monkeypatch.setattr(text, "BLOCK_BYTES", 97)
+    (fragment,) = read_console(job.files())
+
+    assert (fragment.step_basis, len(steps(fragment))) == (StepBasis.RECOVERED, 15)
+    assert not misplaced(fragment, job.truth)
+
+
+def test_too_many_trainings_are_refused():
+    with pytest.raises(ReadError, match="2,000 trainings"):
+        read_console(losses(count=2) * 2001)
