@@ -38,8 +38,6 @@ Opener = Callable[[], BinaryIO]
 
 
 class CutShort(ReadError):
-    """The packed file ends early. What came before is sound."""
-
     def __init__(self) -> None:
         super().__init__("cut short, perhaps by an unfinished copy; copy or pack it again")
 
@@ -91,8 +89,7 @@ def _with_excess(opener: Opener, ratio: int) -> Generator[tuple[bytes, int], Non
         packed.seek(0)
         unpacked = 0
         with damage_explained(), import_module(codec).open(packed) as stream:
-            # `read` would lose what it had gathered on meeting the end of a cut file.
-            while chunk := stream.read1(CHUNK_BYTES):
+            while chunk := stream.read(CHUNK_BYTES):
                 unpacked += len(chunk)
                 check_expansion(unpacked, packed.tell(), ratio)
                 yield chunk, unpacked - ratio * packed.tell()

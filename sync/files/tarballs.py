@@ -37,8 +37,8 @@ def contents(archive: Archive, *, probing: bool) -> Contents:
             for member in _members(archive, tarball, stream, probing):
                 found.members.append(member)
     except ReadError as error:
-        # Damage to a compressed stream shows only later, so what came before cannot be trusted.
-        if tarball.compressed and not isinstance(error, CutShort):
+        # Only the checksum at its end shows that the start of a compressed stream is sound.
+        if tarball.compressed:
             raise
         found.error = error
     # A folder is read when its last file has gone by, so only its own files need to wait.

@@ -1,6 +1,7 @@
 """Bytes to text. Readers work on UTF-8 bytes, which may still hold stray invalid ones."""
 
 import codecs
+import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
@@ -11,6 +12,9 @@ MAX_LINE_BYTES = 16 * 1024**2
 # Left to choose among all code pages, the detector takes a progress bar's glyphs for Mac Latin.
 ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "gb18030"]
 
+_WIDE = ("utf_16", "utf_16_le", "utf_16_be", "utf_32")
+_NOT_IN_TEXT = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
+
 
 def encoding_of(head: bytes) -> str | None:
     """The encoding of a file that starts with `head`, or None if it is binary."""
@@ -20,13 +24,15 @@ def encoding_of(head: bytes) -> str | None:
     end = len(head)
     while end > 1024 and head[end - 1] >= 0x80:
         end -= 4
-    match = from_bytes(head[:end], cp_isolation=ENCODINGS, threshold=0.5).best()
-    # Nothing matches a terminal capture that is mostly escape codes.
-    encoding = match.encoding if match else "utf_8"
-    if encoding in ("utf_16", "utf_32"):
-        return encoding
-    wide = encoding.startswith("utf_16")
-    return None if b"\0" in head[:256] and not (wide and head.count(0) * 3 > end) else encoding
+    matches = from_bytes(head[:end], cp_isolation=ENCODINGS, threshold=0.5)
+    best = matches.best()
+    if best and best.encoding in _WIDE and (best.bom or head.count(0) * 3 > end):
+        return best.encoding
+    if b"\0" in head[:256] and (_NOT_IN_TEXT.search(head, 0, 1024) or not head.strip(b"\0")):
+        return None
+    # Escape codes and bars count against UTF-8 as nonsense, even to the point that nothing matches.
+    is_utf8 = any("utf_8" in match.could_be_from_charset for match in matches)
+    return "utf_8" if is_utf8 or not best else best.encoding
 
 
 def to_utf8(content: bytes, encoding: str) -> bytes:
@@ -59,8 +65,11 @@ def blocks(stream: BinaryIO, encoding: str, *, whole_lines: bool) -> Iterator[by
     if whole_lines:
         rest = rest[: rest.rfind(b"\r") + 1]
     if rest:
-        yield rest
+        yield _unix_lines(rest)
 
 
 def _unix_lines(content: bytes) -> bytes:
+    # A log that was truncated under its writer has a hole of NULs, and PowerShell appends UTF-16.
+    if b"\0" in content:
+        content = content.translate(None, b"\0")
     return content.replace(b"\r\n", b"\n") if b"\r" in content else content
