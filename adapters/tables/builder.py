@@ -1,12 +1,13 @@
 """Gathers a table a stretch of rows at a time, and settles which columns hold numbers."""
 
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import partial
 from itertools import count, zip_longest
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 from tlsync.adapters.tables import cells
 from tlsync.adapters.tables.table import Codes, Numbers, Table, Texts
@@ -18,7 +19,6 @@ from tlsync.names import unused
 
 # A range where every row is filled, which saves an array as large as the values.
 Rows = range | Ints
-Piece = tuple[Rows, NDArray[Any]]
 _CELLS_JUDGED = 100
 
 
@@ -33,11 +33,42 @@ def check_width(columns: int) -> None:
 def distinct(header: Iterable[str]) -> list[str]:
     """The names without their padding, and a repeated one numbered."""
     names: dict[str, None] = {}
-    for name in header:
-        check_width(len(names) + 1)
-        bare = name.strip()
-        names[unused(bare, names) if bare or not names else f"Unnamed: {len(names)}"] = None
+    seen = Counter[str]()
+    for position, name in enumerate(header):
+        check_width(position + 1)
+        bare = name.strip() or (f"Unnamed: {position}" if position else "")
+        seen[bare] += 1
+        names[unused(bare if seen[bare] == 1 else f"{bare}_{seen[bare]}", names)] = None
     return list(names)
+
+
+class _Growing:
+    """One column's cells in one buffer. Pieces to be joined would take twice the memory."""
+
+    def __init__(self) -> None:
+        self._rows: list[Rows] = []
+        self._content = bytearray()
+        self._lent = False
+
+    def __len__(self) -> int:
+        return sum(map(len, self._rows))
+
+    def extend(self, rows: Rows, content: NDArray[Any]) -> None:
+        if self._lent:  # a buffer cannot grow under an array
+            self._content, self._lent = self._content.copy(), False
+        self._rows.append(rows)
+        self._content += content.data
+
+    def joined(self, every_row: Ints, dtype: DTypeLike) -> tuple[Ints, NDArray[Any]]:
+        content, self._lent = np.frombuffer(self._content, dtype), True
+        is_full = len(content) == len(every_row)
+        if is_full and all(isinstance(rows, range) for rows in self._rows):
+            return every_row, content
+        rows = np.concatenate(list(map(_listed, self._rows)))
+        if (rows[1:] < rows[:-1]).any():
+            order = np.argsort(rows, kind="stable")
+            rows, content = rows[order], content[order]
+        return every_row if is_full else rows, content
 
 
 class Builder:
@@ -46,8 +77,8 @@ class Builder:
     def __init__(self, *, decimal_comma: bool = False) -> None:
         self.length = 0
         self._decimal_comma = decimal_comma
-        self._numbers: dict[str, list[Piece]] = {}
-        self._texts: dict[str, list[Piece]] = {}
+        self._numbers: dict[str, _Growing] = {}
+        self._texts: dict[str, _Growing] = {}
         self._spellings: dict[str, dict[str, int]] = {}
         self._totals: dict[str, float] = {}
 
@@ -97,16 +128,17 @@ class Builder:
         table = Table(self.length, totals=self._totals)
         every_row = np.arange(self.length)
         for name in self._numbers | self._texts:
-            numbers, texts = self._numbers.get(name, []), self._texts.get(name, [])
-            if numbers and (is_metric(name) or _size(numbers) >= _size(texts)):
-                table.numbers[name] = Numbers(*_joined(numbers, every_row))
+            numbers, texts = self._numbers.get(name), self._texts.get(name)
+            if numbers and (is_metric(name) or len(numbers) >= len(texts or ())):
+                table.numbers[name] = Numbers(*numbers.joined(every_row, np.float64))
                 if texts and is_metric(name):
                     example = next(iter(self._spellings[name])).strip()[:40]
                     table.notes.append(
                         f"{name}: cells like {example!r} are not numbers, and were left out"
                     )
-            else:
-                table.texts[name] = Texts(*_joined(texts, every_row), list(self._spellings[name]))
+            elif texts:
+                spellings = list(self._spellings[name])
+                table.texts[name] = Texts(*texts.joined(every_row, np.int32), spellings)
         return table
 
     def _parsed(self, name: str, spellings: Sequence[str]) -> list[float | None]:
@@ -126,31 +158,14 @@ class Builder:
         return value
 
     def _add(
-        self, store: dict[str, list[Piece]], name: str, rows: Rows, content: NDArray[Any]
+        self, store: dict[str, _Growing], name: str, rows: Rows, content: NDArray[Any]
     ) -> None:
         if len(rows):
             start = self.length
             moved = range(start, start + len(rows)) if isinstance(rows, range) else rows + start
-            store.setdefault(name, []).append((moved, content))
+            store.setdefault(name, _Growing()).extend(moved, content)
             check_width(len(store))
-
-
-def _size(pieces: list[Piece]) -> int:
-    return sum(len(rows) for rows, _ in pieces)
 
 
 def _listed(rows: Rows) -> Ints:
     return np.arange(rows.start, rows.stop) if isinstance(rows, range) else rows
-
-
-def _joined(pieces: list[Piece], every_row: Ints) -> tuple[Ints, NDArray[Any]]:
-    """One piece of them all, which takes their place so that they are not held twice."""
-    rows = np.concatenate([_listed(rows) for rows, _ in pieces])
-    content = np.concatenate([content for _, content in pieces])
-    if (rows[1:] < rows[:-1]).any():
-        order = np.argsort(rows, kind="stable")
-        rows, content = rows[order], content[order]
-    if len(rows) == len(every_row):
-        rows = every_row
-    pieces[:] = [(rows, content)]
-    return rows, content

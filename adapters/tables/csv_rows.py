@@ -17,6 +17,7 @@ from tlsync.adapters.tables.vocabulary import is_label
 from tlsync.errors import ReadError
 from tlsync.files.text import MAX_LINE_BYTES
 
+MAX_HEADERS = 1000
 _ROWS_COMPARED = 20
 _TOTAL = re.compile(rb'(?i)"?(?:total|sum|mean|average)"?[,;\t|]')
 
@@ -30,6 +31,7 @@ class Rows:
         self._lines_to_skip = layout.above + 1
         self._open_cell = b""
         self._last_lines: list[bytes] = []
+        self._headers = 1
         self._skipped = 0
         self._cut = False
 
@@ -83,8 +85,18 @@ class Rows:
                 start = found.end()
                 if found[1] != self._header_line:
                     self._parse(b"".join(rows))
-                    rows, self._names, self._header_line = [], distinct(header), found[1]
+                    rows = []
+                    self._change_header(header, found[1])
         self._parse(b"".join([*rows, block[start:]]))
+
+    def _change_header(self, header: list[str], line: bytes) -> None:
+        self._names, self._header_line = distinct(header), line
+        self._headers += 1
+        if self._headers > MAX_HEADERS:
+            raise ReadError(
+                f"its columns change more than the limit of {MAX_HEADERS:,} times; "
+                "write each kind of row to a file of its own"
+            )
 
     def _parse(self, text: bytes) -> None:
         if not text or text.isspace():

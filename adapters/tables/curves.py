@@ -170,7 +170,7 @@ class _Axes:
     def __init__(self, steps: Floats, times: Floats | None) -> None:
         self._placed = ~np.isnan(steps)
         self._all_placed = self._placed.all()
-        self._steps = np.where(self._placed, steps, 0).astype(np.int64)
+        self._steps = steps.astype(np.int64)
         self._times = times
         self._shared: dict[tuple[int, int, int], tuple[Ints, Ints, Floats | None]] = {}
 

@@ -1,12 +1,14 @@
 """tlsync's own export, which reads back as it was written."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from tlsync.adapters.tables.counters import MAX_STEP
-from tlsync.adapters.tables.table import Table, grouped
+from tlsync.adapters.tables.table import Codes, Table, grouped
 from tlsync.errors import ReadError
 from tlsync.fragment import Column, Fragment
-from tlsync.model import TimeBasis
+from tlsync.model import Ints, TimeBasis
 
 
 def is_export(table: Table) -> bool:
@@ -19,12 +21,12 @@ def exported_runs(table: Table) -> list[Fragment]:
     steps, times = table.dense("step"), table.dense("wall_time")
     runs, metrics = table.texts["run"], table.texts["metric"]
     values = table.dense("value")
-    if not (np.abs(steps) < MAX_STEP).all() or min(len(runs), len(metrics)) < table.length:
+    is_whole = min(len(runs), len(metrics)) == table.length
+    if not (is_whole and -MAX_STEP < steps.min() <= steps.max() < MAX_STEP):
         raise ReadError("an export with a row that lacks its run, metric or step; export it again")
     whole_steps = steps.astype(np.int64)
     fragments: dict[int, Fragment] = {}
-    for pair, rows in grouped(runs.codes * np.int64(len(metrics.spellings)) + metrics.codes):
-        run, metric = divmod(pair, len(metrics.spellings))
+    for run, metric, at in _series(runs.codes, metrics.codes):
         if run not in fragments:
             fragments[run] = Fragment(
                 evidence="the column 'step'",
@@ -34,7 +36,21 @@ def exported_runs(table: Table) -> list[Fragment]:
                 title=runs.spellings[run],
             )
         name = metrics.spellings[metric]
-        # A series is written in one stretch, which needs no copy.
-        at = slice(rows[0], rows[-1] + 1) if rows[-1] - rows[0] < len(rows) else rows
         fragments[run].columns.append(Column(name, name, whole_steps[at], values[at], times[at]))
     return list(fragments.values())
+
+
+def _series(runs: Codes, metrics: Codes) -> Iterator[tuple[int, int, slice | Ints]]:
+    """Each series' rows. Unless the file has been sorted since, they need no copy."""
+    starts = np.flatnonzero(
+        np.append(True, (runs[1:] != runs[:-1]) | (metrics[1:] != metrics[:-1]))
+    )
+    edges = np.append(starts, len(runs))
+    for _, stretches in grouped(runs[starts].astype(np.int64) << 32 | metrics[starts]):
+        first = edges[stretches[0]]
+        if len(stretches) == 1:
+            yield int(runs[first]), int(metrics[first]), slice(first, edges[stretches[0] + 1])
+        else:
+            sizes = edges[stretches + 1] - edges[stretches]
+            offsets = np.repeat(edges[stretches] - np.cumsum(sizes) + sizes, sizes)
+            yield int(runs[first]), int(metrics[first]), offsets + np.arange(len(offsets))

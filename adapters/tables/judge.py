@@ -9,7 +9,7 @@ from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.counters import Counters
 from tlsync.adapters.tables.dialects import GENERAL, dialect_of
 from tlsync.adapters.tables.kinds import kind_column
-from tlsync.adapters.tables.table import Table, grouped
+from tlsync.adapters.tables.table import Table, grouped, without_gaps
 from tlsync.errors import NotALog
 from tlsync.model import Floats, Ints
 from tlsync.names import split_of
@@ -66,19 +66,22 @@ def _check_only_metrics(table: Table, metrics: list[str]) -> None:
 
 
 def _check_progress(table: Table, progress: Floats, *, sure: bool) -> None:
-    progress = progress[~np.isnan(progress)]
+    progress = without_gaps(progress)
     if len(progress) < 2:
         just_begun = len(progress) == 1 and (progress[0] <= 1 or table.length > 1)
         if not (sure and (just_begun or table.numbers_like(words.TOTAL_STEPS))):
             raise NotALog("a single record, not a training's progress")
-    changes = np.diff(progress)
-    rises, falls = np.count_nonzero(changes > 0), np.count_nonzero(changes < 0)
-    if len(changes) - rises - falls > rises and (not sure or _describes_samples(table)):
+    before, after = progress[:-1], progress[1:]
+    rises, falls = np.count_nonzero(after > before), np.count_nonzero(after < before)
+    if len(after) - rises - falls > rises and (not sure or _describes_samples(table)):
         raise NotALog("a table of samples or predictions, with many rows a step")
     # Several short trainings fall back often too, but always to the same step.
-    restarts = np.count_nonzero((changes < 0) & (progress[1:] == progress[:1]))
+    restarts = np.count_nonzero((after < before) & (after == progress[:1]))
     if 3 * (falls - restarts) > rises or falls > rises:
-        raise NotALog(RESULTS)
+        # So do two writers of one file, but they keep reaching new steps.
+        records = np.count_nonzero(after > np.maximum.accumulate(before))
+        if records < max(8, len(after) / 8):
+            raise NotALog(RESULTS)
 
 
 def _check_one_model(table: Table, rows: Ints) -> None:

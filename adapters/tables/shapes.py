@@ -66,6 +66,11 @@ def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str 
     """A table for each run, with its label. A column tells runs apart if it is named so, or if
     it explains why the `lead` metric has the same step again."""
     rows = table.numbers[lead].rows
+    progress = counters.progress(table)
+    progress = progress if len(rows) == table.length else progress[rows]
+    # Where the steps simply go on, a new name is a resumed job's.
+    if (progress[1:] > progress[:-1]).all():
+        return [(None, table)]
     kinds = kind_column(table)
     within = np.zeros(len(rows), np.int64) if kinds is None else _labels(table, kinds)[rows]
     candidates = [
@@ -75,13 +80,10 @@ def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str 
         *table.numbers_like(words.SETTING, words.RATE),
     ]
     candidates = [name for name in dict.fromkeys(candidates) if name != kinds]
-    progress = counters.progress(table)[rows]
     groups = np.zeros(table.length, np.int64)
     chosen: list[str] = []
     repeats = _repeats(within, progress)
-    # Where the steps simply go on, a new name is a resumed job's.
-    goes_on = (progress[1:] > progress[:-1]).all()
-    for name in [] if goes_on else candidates[:_MOST_LABEL_COLUMNS]:
+    for name in candidates[:_MOST_LABEL_COLUMNS]:
         named_so = words.RUN.match(words.key_of(name))
         if not (table.varies(name) and (repeats or named_so)):
             continue
@@ -124,8 +126,6 @@ def _combined(first: Ints, second: Ints) -> Ints:
 
 def _repeats(groups: Ints, progress: Floats) -> int:
     """How many rows have a step that an earlier row of their group had."""
-    if (progress[1:] > progress[:-1]).all():
-        return 0
     order = np.lexsort((progress, groups))
     return int(np.count_nonzero((np.diff(groups[order]) == 0) & (np.diff(progress[order]) == 0)))
 

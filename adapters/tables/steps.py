@@ -6,7 +6,7 @@ import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.counters import Counters, restarts_each_epoch
-from tlsync.adapters.tables.table import Mask, Table, carried_forward
+from tlsync.adapters.tables.table import Mask, Table, carried_forward, without_gaps
 from tlsync.model import Floats, Status, StepBasis
 from tlsync.reader import Hints
 
@@ -21,8 +21,9 @@ class Steps(NamedTuple):
 def steps_of(table: Table, counters: Counters, training: Mask, hints: Hints) -> Steps:
     """`training` marks the rows with a training record."""
     steps, epochs = table.dense(counters.step), table.dense(counters.epoch)
-    if counters.step is not None and not _stands_still(steps[training]):
-        if _counts_within_epochs(counters.step, steps[training], epochs[training]):
+    trained = slice(None) if training.all() else training
+    if counters.step is not None and not _stands_still(steps[trained]):
+        if counters.epoch and _counts_within_epochs(counters.step, steps[trained], epochs[trained]):
             return _from_batches(table, counters, training, hints)
         placed = _at_epoch_ends(steps, epochs) if counters.epoch else carried_forward(steps)
         return Steps(placed, StepBasis.LOGGED, f"the column {counters.step!r}")
@@ -70,8 +71,8 @@ def status_of(table: Table, counters: Counters) -> Status | None:
 
 def _stands_still(counts: Floats) -> bool:
     """Whether it mostly repeats, more than a row written twice would explain."""
-    counts = counts[~np.isnan(counts)]
-    return 1 + int(np.count_nonzero(np.diff(counts))) < len(counts) / 2.5
+    counts = without_gaps(counts)
+    return 1 + int(np.count_nonzero(counts[1:] != counts[:-1])) < len(counts) / 2.5
 
 
 def _first_epoch(epochs: Floats) -> float:

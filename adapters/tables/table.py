@@ -83,9 +83,10 @@ class Table:
         column = None if name is None else self.numbers.get(name)
         if column and len(column) == self.length:
             return column.values
+        if not column:
+            return np.broadcast_to(np.nan, self.length)
         values = np.full(self.length, np.nan)
-        if column:
-            values[column.rows] = column.values
+        values[column.rows] = column.values
         return values
 
     def codes(self, name: str) -> Codes:
@@ -169,6 +170,11 @@ def grouped(codes: Ints | Codes) -> Iterator[tuple[int, Ints]]:
     groups = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
     for positions in sorted(groups, key=lambda positions: positions[0]):
         yield int(codes[positions[0]]), positions
+
+
+def without_gaps(values: Floats) -> Floats:
+    gaps = np.isnan(values)
+    return values[~gaps] if gaps.any() else values
 
 
 def carried_forward(values: Floats) -> Floats:

@@ -65,6 +65,14 @@ def test_an_export_reads_back_unchanged(tmp_path, suffix, metrics):
     assert {r.name: points(r) for r in tlsync.read(out)} == {r.name: points(r) for r in runs}
 
 
+def test_an_export_sorted_by_step_still_reads(tmp_path):
+    run = Run("a", {"loss": series([3, 2, 1, 0]), "gain": series([5, 6])})
+    write_table([run], str(out := tmp_path / "points.csv"))
+    header, *rows = out.read_text().splitlines(keepends=True)
+    out.write_text(header + "".join(sorted(rows, key=lambda row: row.split(",")[2])))
+    assert list(map(points, tlsync.read(out))) == [points(run)]
+
+
 def test_formulas_stay_text(tmp_path):
     write_table([Run("=1+1", {"@x;=2": series([1])})], str(tmp_path / "out.csv"))
     assert (tmp_path / "out.csv").read_text().splitlines()[1].startswith("'=1+1,\"'@x;=2\",")

@@ -102,6 +102,11 @@ def test_a_run_that_has_just_begun_beside_another():
     assert len(interpret("run,step,loss a,10,.9 a,20,.8 b,10,.7")) == 2
 
 
+def test_two_writers_of_one_file_make_a_log():
+    rows = " ".join(f"{step + 2},.5 {step},.5" for step in range(1, 20))
+    assert len(interpret(f"step,loss 1,.9 2,.8 {rows}")) == 1
+
+
 def test_a_label_that_changes_while_the_steps_go_on_is_one_run():
     assert len(interpret("epoch,optimizer,loss 1,adam,.9 2,adam,.8 3,sgd,.7 4,sgd,.6")) == 1
 
