@@ -33,12 +33,13 @@ _TOKEN_NAME = rf"(?<![a-z])(?:(?P<text>{_TEXT_TOKENS})_)?token_(?:\d+_|value_)?$
 # `secret_size` and `api_key_file` say something about a secret, and do not hold it.
 _ABOUT = re.compile(r"_(?:dim|dir|file|len|length|loss|path|ratio|scale|size|type|weight)_$")
 _RANDOM = r"(?=[^\d]*\d)(?=[^a-zA-Z]*[a-zA-Z])[a-zA-Z0-9+=-]{20,}"
-_NO_VALUE = r"(?i)none|null|true|false|\*+|<[A-Z_]+>|\[\]|\{\}|"
+_NO_VALUE = r"(?i)(?:none|null|true|false)\W*|\*+|<[A-Z_]+>|\[\]|\{\}|"
 
 # Each is searched for only where its cue occurs, and starts with it, which keeps the search fast.
 # Group 1 is the credential.
 _SHAPES = {
-    b"://": rb"(?:[^/\s:@]{0,256}:(?!\d+/)|(?=[\w-]{20,256}@))([^\s'\"]{1,256}?)@(?![^/\s@,]{0,256}@)",
+    b"://": rb"(?:[^/\s:@]{0,256}:(?!\d+/)|(?=[\w-]{20,256}@))"
+    rb"([^\s'\"]{1,256}?)@(?![^/\s@,]{0,256}@)",
     b"hf_": rb"(?<![a-zA-Z0-9]...)([a-zA-Z0-9]{30,})",
     b"api_org_": rb"([a-zA-Z0-9]{30,})",
     b"wandb_v1_": rb"([\w-]{30,})",
@@ -72,6 +73,7 @@ _VALUE = (
     rb"(?i:(?:bearer|basic|token) )?(?:\w{0,16}\(?(\\?['\"])((?:(?!\1)(?:\\.|[^\n]))*+)"
     rb"|(\[[^\]\n]*\]?|\{[^}\n]*\}?|(?:(?![,;&][\w-]{1,64}=|[,;)\]}'\"]{1,8}(?:\s|$))\S)++))"
 )
+_PASSWORD_LINE = r"(?i)(?:^|\n) *\w*pass(?:word|phrase)$"
 _URL_SECRETS = r"(?i)[?&;](?:[\w-]*signature|sig|key)$"
 
 
@@ -121,22 +123,35 @@ def _by_name(content: bytes) -> Iterator[tuple[int, int]]:
         while position >= 0 and (found := re.compile(cue + _AFTER_CUE).search(lowered, position)):
             position = found.end()
             before = content[max(position - 80, 0) : position].decode("ascii", "replace")
-            name = re.split(r"[^\w.?&;-]", before)[-1]
-            needs_flag = found[1].isspace() or b"," in found[1]
-            if (needs_flag and not name.startswith("-")) or not _may_be_secret(name):
+            name = _name_ending(before, found[1])
+            if name is None:
                 continue
-            if value := re.compile(_VALUE).match(content, found.end(1)):
-                group = value.lastindex or 0
-                if _is_credential(name, value[group].decode(errors="replace")):
-                    yield value.span(group)
-                    position = value.end()
+            # In YAML a password may have spaces and no quotes.
+            fills_line = b":" in found[1] and re.search(_PASSWORD_LINE, before)
+            pattern = _VALUE + rb"(?(3)[^\n]*)" if fills_line else _VALUE
+            read_value, start = re.compile(pattern).match, found.end(1)
+            # Judged by its beginning, so that no long value is scanned for each name inside it.
+            glimpse = read_value(content, start, start + 100)
+            if not (glimpse and _is_credential(name, glimpse[glimpse.lastindex or 0])):
+                continue
+            value = read_value(content, start) or glimpse
+            position = value.end()
+            yield value.span(2) if value[1] else (value.start(3), position)
 
 
-def _may_be_secret(name: str) -> bool:
-    return is_secret(name) or name[-3:].lower() == "key" or bool(re.search(_URL_SECRETS, name))
+def _name_ending(text: str, sign: bytes) -> str | None:
+    """The name at the end of `text`, if it can be a credential's."""
+    *_, previous, gap, name = ["", "", *re.split(r"([^\w.?&;-])", text)]
+    if (sign.isspace() or b"," in sign) and not name.startswith("-"):
+        return None  # only an option's value follows without a sign
+    if gap == " " and sign.startswith(b":") and previous.isalpha() and name.isalpha():
+        name = f"{previous} {name}"  # `API key: ...`, but `pad token: ...`
+    is_vague = name[-3:].lower() == "key" or re.search(_URL_SECRETS, name)
+    return name if is_vague or is_secret(name) else None
 
 
-def _is_credential(name: str, value: str) -> bool:
+def _is_credential(name: str, content: bytes) -> bool:
+    value = content.decode(errors="replace")
     if re.fullmatch(_NO_VALUE, value):
         return False
     if name[-5:].lower() == "token" and re.fullmatch(r"[-+\d.e]{1,12}[a-z%]{0,2}", value):

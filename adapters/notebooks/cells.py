@@ -1,6 +1,7 @@
 """From a notebook's JSON to what each cell showed. Sources and images are never decoded."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from itertools import groupby
 from typing import NamedTuple, TypeVar
@@ -11,6 +12,9 @@ from tlsync.errors import NotALog
 
 T = TypeVar("T")
 Lines = str | list[str]
+
+# A progress bar's next frame overwrites it, but Jupyter drops the CR that says so.
+_BAR = re.compile(r"\r|/step|ETA|it/s")
 
 
 class Cell(NamedTuple):
@@ -112,5 +116,8 @@ def _transcript(pieces: Iterable[tuple[str, str]]) -> bytes:
         if newline:
             whole += [*unfinished, lines, newline]
             unfinished.clear()
-        unfinished.append(rest)
+        if _BAR.search(rest):
+            whole += [rest, "\n"]
+        else:
+            unfinished.append(rest)
     return "".join([*whole, *unfinished, "\n"]).encode(errors="replace")

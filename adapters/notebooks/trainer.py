@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tlsync.adapters.huggingface.console.printed import BANNER_TOTAL, parse_banner
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.adapters.notebooks.html_tables import HtmlTable
 from tlsync.adapters.params.literals import read_value
@@ -35,12 +36,13 @@ def is_trainer_table(table: HtmlTable) -> bool:
     return table.header[:2] in (["Step", "Training Loss"], ["Epoch", "Training Loss"])
 
 
-def trainer_fragment(table: HtmlTable) -> Fragment:
+def trainer_fragment(table: HtmlTable, text: bytes) -> Fragment:
+    """`text` is what its cell printed, which may hold the banner and the closing results."""
     rows = [row for row in table.rows if _COUNT.fullmatch(row[0])]
     steps = counts = np.array([int(row[0]) for row in rows], np.int64)
     progress = _progress(table.above)
     fragment = Fragment(evidence="every row of the Trainer's table names its step")
-    if table.header[0] == "Epoch":
+    if rows and table.header[0] == "Epoch":
         fragment.step_basis = StepBasis.EPOCH
         fragment.evidence = "the Trainer's table has only epochs"
         if progress and (length := _steps_per_epoch(progress, counts)):
@@ -56,11 +58,13 @@ def trainer_fragment(table: HtmlTable) -> Fragment:
         fragment.evidence += f"; {_LATEST_LOSS}"
     if progress:
         _add_progress(fragment, progress)
+    if total := BANNER_TOTAL.search(text):
+        fragment.params |= parse_banner(text, total.start(), 0).numbers
+    _add_results(fragment, text)
     return fragment
 
 
-def add_result(fragment: Fragment, text: bytes) -> None:
-    """Close a table's training with the `TrainOutput` in `text`, if there is one."""
+def _add_results(fragment: Fragment, text: bytes) -> None:
     outputs = _OUTPUT.findall(text)
     results = read_value(outputs[-1][1].decode(errors="replace")) if outputs else None
     if not isinstance(results, dict):
@@ -126,7 +130,7 @@ def _key(heading: str) -> str:
 
 
 def _add_progress(fragment: Fragment, progress: Progress) -> None:
-    fragment.params["max_steps"] = progress.steps
+    fragment.params["total_steps"] = progress.steps
     # The last redraw has a whole epoch, even after an early stop.
     ended = progress.step >= progress.steps or progress.epoch.is_integer()
     fragment.status = Status.FINISHED if ended else Status.KILLED

@@ -1,6 +1,7 @@
 """The trainings in a notebook's cells. The other readers do the reading, a cell at a time."""
 
 import re
+from collections import deque
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
 
@@ -15,16 +16,18 @@ from tlsync.assembly.resumes import follows, mostly_shared
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
 from tlsync.fragment import Column, Fragment
-from tlsync.model import Param, Status, StepBasis
+from tlsync.model import Status, StepBasis
 from tlsync.reader import Hints
 
+# Arguments printed further above a training are more likely some other model's.
+_CELLS_WITH_PARAMS = 3
 _FRACTION = re.compile(rb"\.\d")
 
 
 def trainings_in(cells: Iterable[Cell], notebook: File, hints: Hints) -> Iterator[Fragment]:
     # Each with the number of the cell in which its training began.
     found: list[tuple[int, Fragment]] = []
-    printed: dict[str, Param] = {}
+    above: deque[bytes] = deque(maxlen=_CELLS_WITH_PARAMS)
     failure = None
     for cell in cells:
         try:
@@ -33,21 +36,16 @@ def trainings_in(cells: Iterable[Cell], notebook: File, hints: Hints) -> Iterato
             failure = failure or ReadError(f"cell {cell.number}: {error}")
             continue
         if not fragments:
-            printed |= printed_params(cell.text)
+            above.append(cell.text)
             continue
-        began = cell.number
-        fragments[0].resumed = bool(found) and _continues(found[-1][1], fragments[0])
-        if fragments[0].resumed:
-            began = found[-1][0]
+        printed = printed_params(b"\n".join(above))
+        above.clear()
         for fragment in fragments:
-            began = began if fragment.resumed else cell.number
             fragment.params = printed | fragment.params
-            found.append((began, fragment))
-        # An error after the training's own end came from other code of the cell.
-        if cell.error and fragments[-1].status is not Status.FINISHED:
-            interrupted = cell.error == "KeyboardInterrupt"
-            fragments[-1].status = Status.KILLED if interrupted else Status.FAILED
-        printed = {}
+            if found and (fragment is fragments[0] or fragment.resumed is None):
+                fragment.resumed = _continues(found[-1][1], fragment)
+            found.append((found[-1][0] if found and fragment.resumed else cell.number, fragment))
+        _note_error(fragments[-1], cell.error)
 
     several = len({began for began, _ in found}) > 1
     for began, fragment in found:
@@ -65,18 +63,16 @@ def _from_tables(cell: Cell, hints: Hints) -> list[Fragment]:
     tables = [table for page in cell.tables for table in counted_tables(page)]
     fragments = []
     for table, following in zip(tables, [*tables[1:], None], strict=False):
-        if not table.rows or (following and _is_redrawn(table, following)):
+        if following and _is_redrawn(table, following):
             continue
         if trainer.is_trainer_table(table):
-            fragments.append(trainer.trainer_fragment(table))
-            if following is None:
-                trainer.add_result(fragments[-1], cell.text)
-        else:
+            fragments.append(trainer.trainer_fragment(table, b"" if following else cell.text))
+        elif table.rows and not _is_rate_search(table):
             from tlsync.adapters.tables.interpret import fragments_of_rows
 
             with suppress(NotALog):
                 fragments += fragments_of_rows(table.header, table.rows, hints)
-    fragments = [fragment for fragment in fragments if _curves(fragment)]
+    fragments = [fragment for fragment in fragments if fragment.columns]
     params = printed_params(cell.text) if fragments else {}
     for fragment in fragments:
         fragment.params = params | fragment.params
@@ -86,6 +82,17 @@ def _from_tables(cell: Cell, hints: Hints) -> list[Fragment]:
 def _is_redrawn(table: HtmlTable, following: HtmlTable) -> bool:
     """Some editors save every state of a table, and not only its last."""
     return len(following.rows) > len(table.rows) and following.rows[: len(table.rows)] == table.rows
+
+
+def _is_rate_search(table: HtmlTable) -> bool:
+    """fastai's `lr_find` validates nothing, and leaves its bar standing when the loss diverges."""
+    return "#na#" in table.rows[0] and "<progress" in table.above
+
+
+def _note_error(fragment: Fragment, error: str | None) -> None:
+    # An error after the training's own end came from other code of the cell.
+    if error and fragment.status is not Status.FINISHED:
+        fragment.status = Status.KILLED if error == "KeyboardInterrupt" else Status.FAILED
 
 
 def _from_text(cell: Cell, notebook: File, hints: Hints) -> list[Fragment]:
@@ -112,12 +119,16 @@ def _is_training(fragment: Fragment) -> bool:
 def _continues(earlier: Fragment, later: Fragment) -> bool:
     """Whether `later` counts on from where `earlier` was, as `initial_epoch=10` makes it do."""
     before, after = _curves(earlier), _curves(later)
+    if not (before and after):
+        return False
     old, new = lead_of(before).steps, lead_of(after).steps
+    # Only a training that broke off is taken up again from an earlier checkpoint.
+    goes_back = later.resumed or earlier.status in (Status.FAILED, Status.KILLED)
     return (
         (earlier.step_basis is StepBasis.EPOCH) == (later.step_basis is StepBasis.EPOCH)
         and not later.step_basis.is_guess
         and mostly_shared([column.name for column in before], [column.name for column in after])
-        and bool(new[0] > old[0])
+        and bool(new[0] > old[0] and (goes_back or new[0] >= old[-1]))
         and not starts_afresh(new)
         and follows(new, int(old[-1]), stride_of(old))
     )

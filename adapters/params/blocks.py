@@ -20,12 +20,17 @@ def read_block(lines: Iterable[str]) -> tuple[Tree, int]:
     # The open groups, each with the indentation of the line that opened it.
     groups: list[tuple[int, Tree]] = [(-1, root)]
     sign, margin, used = "", 0, 0
+    # The last pair, and the items listed under it.
+    parent, key = root, ""
+    items: list[object] = []
     numbered = enumerate(lines, 1)
     for number, line in numbered:
         pair = PAIR.fullmatch(line)
         if pair is None:
             # YAML has items under a key, and a Python config has comments and empty lines.
             if line.lstrip().startswith("- ") and len(groups) > 1:
+                items.append(read_value(line.lstrip()[2:]))
+                parent[key], used = items, number
                 continue
             if (sign == "=" and line.lstrip()[:1] in ("", "#")) or (
                 not sign and RULE.fullmatch(line)
@@ -46,11 +51,11 @@ def read_block(lines: Iterable[str]) -> tuple[Tree, int]:
             unclosed += open_brackets(parts[-1])
         while indent <= groups[-1][0]:
             groups.pop()
-        parent, used = groups[-1][1], number
+        parent, key, items, used = groups[-1][1], pair["key"], [], number
         if value or sign != ":":
-            parent[pair["key"]] = read_value("\n".join(parts))
+            parent[key] = read_value("\n".join(parts))
         else:
             group: Tree = {}
-            parent[pair["key"]] = group
+            parent[key] = group
             groups.append((indent, group))
     return root, used

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator
-from os.path import commonprefix
+from itertools import takewhile
 from typing import NamedTuple
 
 from tlsync.adapters.params.blocks import PAIR, read_block
@@ -65,22 +65,23 @@ def _bracketed(lines: list[str], at: int) -> Dump | None:
     parts, unclosed = [line[opening.end() :]], 1
     if opening["bare"] is not None:
         parts[0] += ")"
-    following = _unprefixed(lines, at + 1, _prefix(lines, at, opening.start()))
-    while (unclosed := unclosed + open_brackets(parts[-1])) > 0:
-        more = next(following, None)
-        if more is None:
+    for more in _unprefixed(lines, at + 1, _prefix(lines, at, opening.start())):
+        unclosed += open_brackets(parts[-1])
+        # A dump that was cut short never closes.
+        goes_on = parts[-1].rstrip()[-1:] in ",([{" or more[:1] in " \t)]}"
+        if unclosed <= 0 or not goes_on:
             break
         parts.append(more)
-    tree, end = read_items("\n".join(parts))
-    if end < 0:
-        # It was cut short, so the lines that were taken for its rest are not.
-        tree, _ = read_items(parts[0])
+    tree = read_items("\n".join(parts))
     name, before = opening["name"] or "", line[: opening.start()][-MAX_PREFIX:]
     is_arguments = name.endswith(("Arguments", "Namespace")) or "logging_steps" in tree
     is_source = before.rstrip().endswith("=") and name not in ("", "Namespace")
-    if is_source and len(tree) < _MORE_THAN_TYPED:
+    is_table_row = before.endswith(".. ")
+    if is_table_row or (is_source and len(tree) < _MORE_THAN_TYPED):
         tree = {}
-    is_titled = opening["bare"] is None and _TITLED.search(before)
+    # Any function's arguments can be printed so, but a training's have numbers among them.
+    has_numbers = any(type(value) in (int, float) for value in flatten(tree).values())
+    is_titled = opening["bare"] is None and has_numbers and _TITLED.search(before)
     if not (is_arguments or is_titled or _are_settings(tree)):
         tree = {}
     return Dump(tree, at + len(parts), is_arguments)
@@ -120,8 +121,11 @@ def _are_settings(tree: Tree) -> bool:
 
 def _prefix(lines: list[str], at: int, limit: int) -> str:
     """What a logger put before this line and the next, with each number as `0`."""
-    pair = [lines[at][: min(limit, MAX_PREFIX)], "".join(lines[at + 1 : at + 2])[:MAX_PREFIX]]
-    shared = commonprefix([_DIGITS.sub("0", line) for line in pair])
+    own = _DIGITS.sub("0", lines[at][: min(limit, MAX_PREFIX)])
+    below = _DIGITS.sub("0", "".join(lines[at + 1 : at + 2])[:MAX_PREFIX])
+    shared = "".join(
+        char for char, _ in takewhile(lambda two: two[0] == two[1], zip(own, below, strict=False))
+    )
     shared = shared[: max(map(shared.rfind, " \t]:|")) + 1]
     return shared if shared.strip() else ""
 

@@ -29,10 +29,10 @@ _WORDS = {
 }
 
 
-def read_items(text: str, start: int = 0, depth: int = 1) -> tuple[Tree, int]:
-    """The `key=value` or `'key': value` items from `start`, and where their bracket closes.
+def read_items(text: str, start: int = 0, depth: int = 1) -> Tree:
+    """The `key=value` or `'key': value` items from `start` to where their bracket closes.
 
-    The end is -1 if it never does, and the last item, which may be cut, is then left out.
+    If it never does, the last item may be cut, and is left out.
     """
     items: Tree = {}
     level = 0
@@ -45,8 +45,8 @@ def read_items(text: str, start: int = 0, depth: int = 1) -> tuple[Tree, int]:
                 items[key[key.lastindex or 0]] = read_value(value, depth)
             start = token.end()
         if level < 0:
-            return items, start
-    return items, -1
+            break
+    return items
 
 
 def read_scalar(text: str) -> object:
@@ -64,7 +64,7 @@ def read_value(text: str, depth: int = 0) -> object:
     if member := _TRAINER_ENUM.fullmatch(text):
         return member[1].lower()
     if depth < MAX_DEPTH and (group := _GROUP.match(text)):
-        return read_items(text, group.end(), depth + 1)[0]
+        return read_items(text, group.end(), depth + 1)
     return read_scalar(" ".join(text.split()) if "\n" in text else text)
 
 

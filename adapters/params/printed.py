@@ -6,7 +6,7 @@ from tlsync.model import Param
 # Arguments are printed as a script starts, or just before it trains.
 WINDOW_BYTES = 512 * 1024
 # Every dump holds one of these, in its heading or among its keys.
-_CUES = (
+_WORDS = (
     b"arg",
     b"namespace(",
     b"config",
@@ -17,6 +17,8 @@ _CUES = (
     b"batch_size",
     b"seed",
 )
+# `pprint` has no heading, and its first line may have none of the words.
+_CUES = (*_WORDS, b",\n '", b"': {'")
 
 
 def printed_params(text: bytes) -> dict[str, Param]:
