@@ -2,41 +2,18 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Iterator
 
 from tlsync.adapters.params.printed import printed_params
 from tlsync.adapters.text.edges import Edges
 from tlsync.adapters.text.pattern import match_records
 from tlsync.adapters.text.scan import scan
-from tlsync.adapters.text.trainings.fragments import Reading, Training
+from tlsync.adapters.text.trainings.fragments import Reading
 from tlsync.files.file import File
 from tlsync.fragment import Fragment
 from tlsync.model import Status
 from tlsync.reader import Hints
 from tlsync.status import ends_in_traceback
-
-# Source code and READMEs quote a few lines of a log. Some logs quote all of their source code.
-MIN_RECORDS_IN_A_DOCUMENT = 30
-_DOCUMENT = re.compile(
-    rb"^(?:```|(?:def|class) \w+[(:]|import \w[\w.]*(?: as \w+)?;?$|from [\w.]+ import |#include "
-    rb"|#!/|\.\. code-block|\[tool\.|#{2,3} [A-Z][a-z]+[\w ]*\n\n)",
-    re.MULTILINE,
-)
-
-
-def has_records(sample: bytes) -> bool:
-    """Whether some counted line recurs, as no line of a data set does."""
-    return any(
-        len(records) > 2
-        and (
-            records.has_known_metric
-            or (bool(records.metrics) and bool(records.form.counter or records.form.has_epoch))
-        )
-        and sum(len(points.values) > 2 for points in records.metrics.values()) * 4
-        >= len(records.metrics) / 4
-        for records in scan([sample])
-    )
 
 
 def read_log(file: File, hints: Hints) -> Iterator[Fragment]:
@@ -44,7 +21,7 @@ def read_log(file: File, hints: Hints) -> Iterator[Fragment]:
     blocks = edges.watch(file.blocks())
     found = match_records(blocks, hints.pattern) if hints.pattern else scan(blocks)
     trainings = list(Reading(hints, file.mtime, file.live).trainings(found))
-    if not trainings or (not hints.pattern and _is_quoted(trainings, edges.head)):
+    if not trainings:
         return
 
     previous_end = 0
@@ -58,11 +35,6 @@ def read_log(file: File, hints: Hints) -> Iterator[Fragment]:
     if edges.was_cut:
         last.notes.append("its last line was cut off mid-write, and is left out")
     yield from (training.fragment for training in trainings)
-
-
-def _is_quoted(trainings: list[Training], head: bytes) -> bool:
-    longest = max(len(column) for training in trainings for column in training.fragment.columns)
-    return longest < MIN_RECORDS_IN_A_DOCUMENT and bool(_DOCUMENT.search(head))
 
 
 def _died(tail: bytes) -> bool:

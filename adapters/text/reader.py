@@ -3,31 +3,68 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Iterator
+from itertools import islice
 
-from tlsync.files.file import File
+from tlsync.files.file import HEAD_BYTES, SAMPLE_WINDOWS, File
 from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
-_CUES = (b"loss", b"epoch", b"step", b"iter", b"acc", b"reward", b"episode", b"val", b"train")
-_RARER_CUES = (b"test", b"cost", b"mse", b"err", b"learn", b"trl:", b"ppl", b"batch", b"round")
-_OTHER_SCRIPTS = ("损失".encode(), "准确率".encode())
+# How often one kind of record must recur. Source code and READMEs quote a few lines of a log, and
+# some turn up by chance in any large text.
+MIN_IN_A_DOCUMENT = 30
+MIN_IN_A_LARGE_FILE = 4
+MAX_LOOKS_AT_A_WORD = 2000
+
+_WORDS = (
+    "loss step epoch iter acc val train test reward episode score cost mse mae err learn trl ppl "
+    "batch round auc psnr 损失 准确率"
+)
+_NUMBER_AFTER = re.compile(
+    rb"[^\n\r\d]{0,30}?[\s:=(\['\"#\x80-\xff][-+]?(?:\d|nan)[^\n\r]{0,40}|[a-z]{0,5}\d[^\n\r]{0,40}"
+)
+_FRACTION = re.compile(rb"\d\.\d|\de-\d")
+_ROWS_BELOW = re.compile(rb"[^\n]{0,300}\n(?:[-+|=: ]*\n)?[ |\t]*\d[\d\s|/.,:e%+-]{6}")
+_DOCUMENT = re.compile(
+    rb"\n(?:```|(?:def|class) \w+[(:]|import \w[\w.]*(?: as \w+)?;?\n|from [\w.]+ import |#include "
+    rb"|#!/|\.\. code-block|\[tool\.|#{1,3} [A-Z][\w ]*\n\n)"
+)
+_NAMED_AS_A_LOG = re.compile(r"\.(?:log|out|err|o\d+)(?:\.\w+)?$", re.IGNORECASE)
 
 
 def sniff(file: File) -> bool:
     sample = file.sample.lower()
-    if not any(cue in sample for cue in (*_CUES, *_RARER_CUES, *_OTHER_SCRIPTS)):
+    if not _FRACTION.search(sample):
         return False
-    if not re.search(rb"\d\.\d|\de-\d", sample):
-        return False
-    if len(file.sample) >= file.size / 4 and not file.packed:
-        return True
-    from tlsync.adapters.text.log import has_records
-
-    return has_records(file.sample)
+    if _DOCUMENT.search(b"\n" + file.start) and not _NAMED_AS_A_LOG.search(file.name):
+        return _recurs(sample, min(MIN_IN_A_DOCUMENT, max(4, sample.count(b"\n") // 2)))
+    is_large = len(sample) > (SAMPLE_WINDOWS - 1) * HEAD_BYTES
+    return _recurs(sample, MIN_IN_A_LARGE_FILE if is_large else 1) or any(
+        _ROWS_BELOW.match(sample, at) for word in _WORDS.split() for at in _ends_of(word, sample)
+    )
 
 
 def read(file: File, hints: Hints) -> Iterator[Fragment]:
     from tlsync.adapters.text.log import read_log
 
     return read_log(file, hints)
+
+
+def _recurs(sample: bytes, times: int) -> bool:
+    """Whether a telling word is followed so often by a number and the same text."""
+    for word in _WORDS.split():
+        seen: Counter[bytes] = Counter()
+        for at in _ends_of(word, sample):
+            found = _NUMBER_AFTER.match(sample, at)
+            if found and (times == 1 or _FRACTION.search(sample, max(0, at - 60), at + 120)):
+                shape = found[0].translate(None, b"0123456789 .-+e")[:8]
+                seen[shape] += 1
+                if seen[shape] >= times:
+                    return True
+    return False
+
+
+def _ends_of(word: str, sample: bytes) -> Iterator[int]:
+    found = re.finditer(word.encode(), sample)
+    return (match.end() for match in islice(found, MAX_LOOKS_AT_A_WORD))

@@ -9,12 +9,12 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tlsync.adapters.text.folding import folded
 from tlsync.adapters.text.layout import Heading, Layout
 from tlsync.adapters.text.lines.read import read_line
 from tlsync.adapters.text.records import Records
 from tlsync.adapters.text.shapes import Shaped, distinct, first_places, shaped
 from tlsync.adapters.text.store import Store
-from tlsync.adapters.text.vocabulary import COUNTER_CUE, METRIC_CUE
 from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Ints
 
@@ -23,12 +23,6 @@ PIECE_BYTES = 512 * 1024
 PIECES_AHEAD = 3
 MAX_CACHED_SHAPES = 50_000
 
-# Only a shape with one of these is worth reading: a telling word, a labelled number, a row of
-# numbers, or a piece of a box.
-_CUE = (
-    rf"(?i){METRIC_CUE}|{COUNTER_CUE}|train|val|test|optimiz|stop|copypaste"
-    r"|[:=|]\s*\x00|\x00[\s,]+\x00|/\s*\||^\s*[-+|]{2}"
-)
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -56,8 +50,8 @@ def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
     with ThreadPoolExecutor(1) as pool:
         ahead: deque[Future[Shaped]] = deque()
         for block in blocks:
-            for piece in _pieces(without_frame(without_ansi(block))):
-                ahead.append(pool.submit(shaped, piece, _CUE))
+            for piece in _pieces(folded(without_frame(without_ansi(block)))):
+                ahead.append(pool.submit(shaped, piece))
                 if len(ahead) > PIECES_AHEAD:
                     yield ahead.popleft().result()
         yield from (future.result() for future in ahead)

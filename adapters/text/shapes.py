@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
+from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
 from tlsync.model import Floats, Ints
 
 Bytes = NDArray[np.uint8]
@@ -56,8 +57,8 @@ class Shaped:
             return values, valid
 
 
-def shaped(block: bytes, cue: str) -> Shaped:
-    """Every CR or LF ends a line, and `block` ends in one. `cue` finds the shapes worth reading."""
+def shaped(block: bytes) -> Shaped:
+    """Every CR or LF ends a line, and `block` ends in one."""
     if SLOT in block or b"\r" in block or b"\b" in block:
         block = block.translate(bytes.maketrans(b"\0\r\b", b" \n "))
     text = b"".join((b" " * _MARGIN, block, b" " * _MARGIN))
@@ -75,7 +76,11 @@ def shaped(block: bytes, cue: str) -> Shaped:
     bounds = np.concatenate(([0], np.flatnonzero(rest == ord("\n")) + 1))
     encoded = _strings(rest, bounds).dictionary_encode()
 
-    cued = pc.match_substring_regex(encoded.dictionary, cue)
+    record, other, prose = (
+        pc.match_substring_regex(encoded.dictionary, cue)
+        for cue in (RECORD_CUE, OTHER_CUE, PROSE_CUE)
+    )
+    cued = pc.or_(record, pc.and_not(other, prose))
     indices = np.flatnonzero(_numpy(cued.cast(pa.uint8()), np.uint8)).tolist()
     shapes = dict(zip(indices, encoded.dictionary.filter(cued).to_pylist(), strict=True))
     shape_of = _numpy(encoded.indices, np.int32).astype(np.int64)

@@ -1,6 +1,7 @@
 """The words that training logs share."""
 
 import re
+from functools import lru_cache
 
 # Patterns here must suit both `re` and RE2. These stems count anywhere in a name, as in `mlogloss`.
 _LOSS_STEMS = "loss|perplex|reward|elbo|损失"
@@ -13,10 +14,18 @@ _OTHER_WORDS = (
 )
 _COUNTER_STEMS = "epoch|step|iter|batch|episode|update|round"
 
-METRIC_CUE = (
-    rf"{_LOSS_STEMS}|{_OTHER_STEMS}|(?:^|[^a-z])(?:{_LOSS_WORDS}|{_OTHER_WORDS}|lr)(?:$|[^a-z])"
+_METRIC_CUE = (
+    rf"{_LOSS_STEMS}|{_OTHER_STEMS}"
+    rf"|(?:^|[^a-z\x00])(?:{_LOSS_WORDS}|{_OTHER_WORDS}|lr)(?:$|[^a-z])"
 )
-COUNTER_CUE = f"{_COUNTER_STEMS}|轮"
+# These two are for shapes, in which \x00 is a number.
+RECORD_CUE = rf"(?i)(?:{_METRIC_CUE}|{_COUNTER_STEMS}|轮)[^\x00]{{0,50}}\x00"
+# What else is worth reading unless it is prose: a heading, a labelled number, a row or a rule.
+OTHER_CUE = (
+    rf"(?i){_METRIC_CUE}|{_COUNTER_STEMS}|\b(?:train|e?val|test|optimiz|stop|copypaste)|轮"
+    r"|[:=|]\s*\x00|\x00[\s,]+\x00|/\s*\||^\s*[-+|]{2}"
+)
+PROSE_CUE = r"(?:[A-Za-z']+,? ){9}|(?:\x00[a-f]+){3}"
 
 _LOSS = re.compile(rf"{_LOSS_STEMS}|\b(?:{_LOSS_WORDS})\d*\b")
 _METRIC = re.compile(rf"{_LOSS.pattern}|{_OTHER_STEMS}|\b(?:{_OTHER_WORDS})\d*\b")
@@ -37,7 +46,7 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 CHATTER = re.compile(
     r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?|improve\w*"
     r"|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*|highest"
-    r"|lowest|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting|download\w*)\b|最佳|最好|保存"
+    r"|lowest|reached|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting|download\w*)\b|最佳|最好|保存"
 )
 CLOSING = re.compile(r"\b(?:final|end of training)\b")
 END = re.compile(
@@ -46,13 +55,17 @@ END = re.compile(
     r"|early stopping(?: triggered| at| after|$)|fit stopped)"
 )
 
+_remembered = lru_cache(maxsize=16_384)
 
+
+@_remembered
 def words(text: str) -> str:
     """`valLoss_top-1` is `val loss top 1`."""
     spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text)
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 
+@_remembered
 def is_metric(name: str) -> bool:
     """Whether `name` says how well a model does. A log needs one such name, or plain counters."""
     plain = words(name)
@@ -64,6 +77,7 @@ def is_loss(name: str) -> bool:
     return is_metric(name) and bool(_LOSS.search(words(name)))
 
 
+@_remembered
 def is_junk(name: str) -> bool:
     return bool(_NO_METRIC.search(words(name))) and not is_metric(name)
 
@@ -72,10 +86,12 @@ def is_timing(name: str) -> bool:
     return bool(_TIMING.search(words(name)))
 
 
+@_remembered
 def is_elapsed(name: str) -> bool:
     return bool(_ELAPSED.search(words(name)))
 
 
+@_remembered
 def natural_split(name: str) -> str | None:
     """The split of a name that has the same one on any line."""
     plain = words(name)

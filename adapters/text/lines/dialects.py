@@ -9,6 +9,8 @@ from tlsync.adapters.text.lines.line import pattern
 class Dialect(NamedTuple):
     """In a line that matches `marker`, the marker is replaced and some names get an alias."""
 
+    # Every such line holds this, in lower case. Most markers are then never compiled.
+    word: str
     marker: str
     instead: str = r"\g<0>"
     aliases: Mapping[str, str] = {}
@@ -19,82 +21,92 @@ class Dialect(NamedTuple):
 DIALECTS = (
     # llm.c
     Dialect(
+        "s:",
         r"^s:(?=# (?:trl|tel|eval):)",
         "step:",
         {"trl": "loss", "tel": "val loss", "eval": "val hellaswag", "norm": "grad_norm"},
     ),
-    Dialect(r"\| (#) ms \| (#)% \w+# MFU \| (#) tok/s", r"| time: \1 | mfu: \2 | tok/s: \3"),
-    Dialect(r"^HellaSwag(?: accuracy)?: #/# ?= ?(#)", r"val HellaSwag accuracy: \1"),
-    Dialect(r"^(#) (train|val) (#)$", r"step \1 \2 loss \3"),
+    Dialect("mfu", r"\| (#) ms \| (#)% \w+# MFU \| (#) tok/s", r"| time: \1 | mfu: \2 | tok/s: \3"),
+    Dialect("hellaswag", r"^HellaSwag(?: accuracy)?: #/# ?= ?(#)", r"val HellaSwag accuracy: \1"),
+    Dialect(" ", r"^(#) (train|val) (#)$", r"step \1 \2 loss \3"),
     # litgpt repeats the last validation loss on every line, and its own loggers count `iter`.
-    Dialect(r"(iter #) step # (\| loss train: #), val: \S+", r"\1 \2"),
+    Dialect("loss train", r"(iter #) step # (\| loss train: #), val: \S+", r"\1 \2"),
     # Megatron, and DeepSpeed's own lines, whose `step` is not the trainer's
-    Dialect(r"(validation|test) loss at (iteration #|the end of training)[^|]*", r"\1 \2 "),
-    Dialect(r"\b(loss) value:", r"\1:"),
-    Dialect(r"^.{0,40}\bstep=#, skipped=#, lr=.*|^.{0,40}\bepoch=#/micro_step=.*", ""),
-    # fairseq's `update` is a fraction of the epoch.
-    Dialect(r"(epoch: #), update: #", r"\1"),
-    Dialect(r"^(?:\w+ \| )?(epoch #): +# / # (?=.*num_updates)", r"\1 "),
     Dialect(
+        "loss at", r"(validation|test) loss at (iteration #|the end of training)[^|]*", r"\1 \2 "
+    ),
+    Dialect("value:", r"\b(loss) value:", r"\1:"),
+    Dialect("step=", r"^.{0,40}\bstep=#, skipped=#, lr=.*|^.{0,40}\bepoch=#/micro_step=.*", ""),
+    # fairseq's `update` is a fraction of the epoch.
+    Dialect("update:", r"(epoch: #), update: #", r"\1"),
+    Dialect("num_updates", r"^(?:\w+ \| )?(epoch #): +# / # (?=.*num_updates)", r"\1 "),
+    Dialect(
+        "train | epoch",
         r"^train \| epoch # \|",
         aliases={name: f"train_{name}" for name in ("loss", "nll_loss", "ppl", "accuracy")},
     ),
     # OpenMMLab
-    Dialect(r"\b(Epoch|Iter)\((train|val|test)\)", r"\2 \1"),
+    Dialect("(", r"\b(Epoch|Iter)\((train|val|test)\)", r"\2 \1"),
     # Detectron2 prints each result twice, and the `copypaste` lines have more digits.
-    Dialect(r"^copypaste: Task: (\w+)$", r"| \1/ | |"),
-    Dialect(r"^copypaste: ", "", ahead=True),
-    Dialect(r"^\| +AP +\| +AP# +\| +AP# +\|.*", ""),
+    Dialect("copypaste", r"^copypaste: Task: (\w+)$", r"| \1/ | |"),
+    Dialect("copypaste", r"^copypaste: ", "", ahead=True),
+    Dialect("ap", r"^\| +AP +\| +AP# +\| +AP# +\|.*", ""),
     # pycocotools
     Dialect(
+        "iou=",
         r"^Average \w+ +\((A[PR])\) @\[ ?IoU=(#)(?::(#))? *\| area= *(\w+) \| maxDets= *(#) ?\]",
         r"\1@\2-\3_\4_\5",
     ),
     # Ultralytics and YOLOv5
     Dialect(
+        "map",
         r"\b(B|M|P)(?:ox|ask|ose)\(P +R +(mAP#) +(mAP#-#)\)",
         r"val/precision(\1)  val/recall(\1)  \2(\1)  \3(\1)",
     ),
-    Dialect(r"^(Class +Images .*) P +R ", r"\1  val/precision  val/recall "),
-    Dialect(r"(?<=gpu_mem) +box +obj +cls +(total)?", r"  box_loss  obj_loss  cls_loss  \1"),
-    Dialect(r"^classes +(top#_acc) +(top#_acc)", r"classes  val/\1  val/\2"),
+    Dialect("images", r"^(Class +Images .*) P +R ", r"\1  val/precision  val/recall "),
+    Dialect(
+        "gpu_mem", r"(?<=gpu_mem) +box +obj +cls +(total)?", r"  box_loss  obj_loss  cls_loss  \1"
+    ),
+    Dialect("classes", r"^classes +(top#_acc) +(top#_acc)", r"classes  val/\1  val/\2"),
     # Caffe
-    Dialect(r"^(Train|Test) net output №#: (\S+ = #).*", r"\1 net output: \2"),
-    Dialect(r"^(Iteration #), Testing net.*", r"test \1"),
+    Dialect("net output", r"^(Train|Test) net output №#: (\S+ = #).*", r"\1 net output: \2"),
+    Dialect("testing net", r"^(Iteration #), Testing net.*", r"test \1"),
     # XGBoost and LightGBM number their evaluation sets.
-    Dialect(r"\b(validation|valid)_(#)(?:-|s )(?=[a-z])", r"\1/set\2/"),
-    Dialect(r"\b(train|valid|test|val|eval)(ing|ation)?s (?=\S+: #)", r"\1\2 "),
+    Dialect("valid", r"\b(validation|valid)_(#)(?:-|s )(?=[a-z])", r"\1/set\2/"),
+    Dialect("s ", r"\b(train|valid|test|val|eval)(ing|ation)?s (?=\S+: #)", r"\1\2 "),
     # CatBoost does not name its metric.
     Dialect(
+        "learn:",
         r"^(#):(\s+learn: #.*?)(?:\s+best: .*|\s+total: .*)",
         r"iteration \1 \2",
         {"learn": "loss", "test": "test loss"},
     ),
     # PyTorch's examples count samples.
-    Dialect(r"(Train Epoch: #) \[ *(#/#) \( *#%\)\]", r"\1 sample \2"),
+    Dialect("train epoch", r"(Train Epoch: #) \[ *(#/#) \( *#%\)\]", r"\1 samples_seen \2"),
     # Darknet
     Dialect(
-        r"^(#): (#), (#) avg(?: loss)?, (#) rate,.*", r"iteration \1, loss \2, avg loss \3, lr \4"
+        " rate,",
+        r"^(#): (#), (#) avg(?: loss)?, (#) rate,.*",
+        r"iteration \1, loss \2, avg loss \3, lr \4",
     ),
     # Keras 1 and 2 with `verbose=2`, and a first epoch of unknown length
-    Dialect(r"^#s(?: #[mu]?s/\w+)? - (?=\w+:)", ""),
-    Dialect(r"^#/Unknown.*", ""),
+    Dialect(" - ", r"^#s(?: #[mu]?s/\w+)? - (?=\w+:)", ""),
+    Dialect("unknown", r"^#/Unknown.*", ""),
     # Chinese
-    Dialect(r"第 ?(#) ?(?:轮|个?epoch)|轮次:? ?(#)", r" epoch \1\2 "),
-    Dialect(r"训练集?(?=损失|准确率|精度)", " train "),
-    Dialect(r"验证集?(?=损失|准确率|精度)", " val "),
-    Dialect(r"测试集?(?=损失|准确率|精度)", " test "),
+    Dialect("轮", r"第 ?(#) ?轮|轮次:? ?(#)", r" epoch \1\2 "),
+    Dialect("训练", r"训练集?(?=损失|准确率|精度)", " train "),
+    Dialect("验证", r"验证集?(?=损失|准确率|精度)", " val "),
+    Dialect("测试", r"测试集?(?=损失|准确率|精度)", " test "),
 )
-
-_COMPILED = [(pattern(dialect.marker), dialect) for dialect in DIALECTS]
 
 
 def translate(text: str) -> tuple[str, dict[str, str], bool]:
     """The rewritten line, its aliases, and whether it is ahead of its step."""
     aliases: dict[str, str] = {}
     ahead = False
-    for marker, dialect in _COMPILED:
-        if marker.search(text):
+    lowered = text.lower()
+    for dialect in DIALECTS:
+        if dialect.word in lowered and (marker := pattern(dialect.marker)).search(text):
             text = marker.sub(dialect.instead, text)
             aliases |= dialect.aliases
             ahead |= dialect.ahead

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 
 from tlsync.adapters.text.layout import Metric, Role, Term, Value
 
@@ -13,6 +14,7 @@ _PRIVATE = re.compile("[\U000f0000-\U0010ffff]")
 _PUNCTUATION = str.maketrans("：，；（）【】│┃║｜–—─═", ":,;()[]||||----", "\"'`")
 
 
+@cache
 def pattern(source: str) -> re.Pattern[str]:
     """A regex in which `#` is a number, `§` a number inside a name, and `№` the sign # itself."""
     # A set may hold them too, so they stand for their ranges there.

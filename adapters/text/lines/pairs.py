@@ -38,7 +38,7 @@ _COUNTERS = {
     Counter.STEP: "steps?|updates?",
     Counter.ITERATION: "iters?|iterations?|itr|it|round|generation",
     Counter.BATCH: "(?:mini ?)?batch(?:es)?",
-    Counter.SAMPLE: "sample",
+    Counter.SAMPLE: "samples seen",
     Counter.EPISODE: "episodes?",
 }
 _COUNTER_LABELS = {
