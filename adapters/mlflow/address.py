@@ -28,6 +28,8 @@ class Address:
     @classmethod
     def of(cls, tracking_uri: str | None) -> Address:
         uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or DEFAULT_URI
+        if re.fullmatch(r"[\w.-]+:\d+/?", uri):
+            raise UsageError(f"{uri} is not a tracking URI; write http://{uri}")
         scheme = _SCHEME.match(uri)
         kind = (scheme[1] or scheme[2]) if scheme else "file"
         if kind == "sqlite":

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import tempfile
 from pathlib import Path
+from typing import Any
 
 from tlsync.adapters.mlflow.address import Address
 from tlsync.adapters.mlflow.failures import explain
@@ -28,7 +29,8 @@ def attach_logs(change: Change, artifact_uri: str, address: Address) -> None:
         if not any(folder.iterdir()):
             return
         try:
-            get_artifact_repository(artifact_uri, address.uri).log_artifacts(staging, FOLDER)
+            artifacts: Any = get_artifact_repository(artifact_uri, address.uri)
+            artifacts.log_artifacts(staging, FOLDER)
         except Exception as error:  # each kind of artifact store raises its own
             cause = explain(error, address)
             raise SinkError(

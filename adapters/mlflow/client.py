@@ -5,8 +5,8 @@ from __future__ import annotations
 import logging
 import os
 import re
-from collections.abc import Iterator
-from contextlib import contextmanager
+import threading
+from contextlib import ExitStack
 from typing import Any
 
 from tlsync.adapters.mlflow.address import Address
@@ -24,23 +24,38 @@ _SETTINGS = {
     # Seven retries, each after up to 1.2 s or what the server asks for. MLflow's own take 4 min.
     "MLFLOW_HTTP_REQUEST_BACKOFF_FACTOR": "0",
     "MLFLOW_HTTP_REQUEST_BACKOFF_JITTER": "1.2",
+    "MLFLOW_HTTP_REQUEST_TIMEOUT": "60",
 }
 
 
-@contextmanager
-def settings() -> Iterator[None]:
-    """Around every use of MLflow, and undone after it, since the caller may use MLflow too."""
-    added = {name: value for name, value in _SETTINGS.items() if name not in os.environ}
-    os.environ.update(added)
-    logger = logging.getLogger("mlflow")
-    level = logger.level
-    logger.setLevel(os.environ.get("MLFLOW_LOGGING_LEVEL", "CRITICAL").upper())
-    try:
-        yield
-    finally:
-        logger.setLevel(level)
-        for name in added:
-            os.environ.pop(name, None)
+class _Settings:
+    """Around every use of MLflow, and undone after the last, since the caller may use it too."""
+
+    def __init__(self) -> None:
+        self._turn = threading.Lock()
+        self._threads = 0
+        self._undo = ExitStack()
+
+    def __enter__(self) -> None:
+        with self._turn:
+            self._threads += 1
+            if self._threads > 1:
+                return
+            for name in _SETTINGS.keys() - os.environ.keys():
+                os.environ[name] = _SETTINGS[name]
+                self._undo.callback(os.environ.pop, name, None)
+            logger = logging.getLogger("mlflow")
+            self._undo.callback(logger.setLevel, logger.level)
+            logger.setLevel(os.environ["MLFLOW_LOGGING_LEVEL"].upper())
+
+    def __exit__(self, *_: object) -> None:
+        with self._turn:
+            self._threads -= 1
+            if not self._threads:
+                self._undo.close()
+
+
+settings = _Settings()
 
 
 def connect(uri: str) -> Any:
@@ -60,17 +75,15 @@ def require_answer(address: Address) -> None:
     from urllib3.exceptions import NewConnectionError
 
     try:
-        requests.get(_version_url(address), timeout=ANSWER_SECONDS, allow_redirects=False)
+        requests.get(
+            f"{address.uri.rstrip('/')}/version", timeout=ANSWER_SECONDS, allow_redirects=False
+        )
     except requests.RequestException as error:
         cause = getattr(error.args[0], "reason", None)
         if isinstance(error, requests.Timeout) or isinstance(cause, NewConnectionError):
             raise SinkError(
                 "nobody answers there; start `mlflow server`, or check --tracking-uri"
             ) from None
-
-
-def _version_url(address: Address) -> str:
-    return f"{address.uri.rstrip('/')}/version"
 
 
 def limits_of_server(address: Address) -> Limits:

@@ -149,10 +149,10 @@ class ClientStore:
             attach_logs(change, held.artifact_uri, self._address)
         for old in replaced:
             self._set_tags(old.id, aside_tags(old, held.id))
-        if draft.end_time is None:
-            self._client.update_run(held.id, draft.status)
-        else:
+        if draft.end_time is not None:
             self._client.set_terminated(held.id, draft.status, draft.end_time)
+        elif held.status != draft.status:
+            self._client.update_run(held.id, draft.status)
         self._set_tags(held.id, _record_tags(change.record))
         return held.id
 
@@ -236,7 +236,14 @@ def _held(run: Any, experiment: str = "") -> Held:
     info, data = run.info, run.data
     deleted = info.lifecycle_stage != "active"
     return Held(
-        info.run_id, info.run_name, experiment, deleted, info.artifact_uri, data.tags, data.params
+        info.run_id,
+        info.run_name,
+        experiment,
+        deleted,
+        info.artifact_uri,
+        info.status,
+        data.tags,
+        data.params,
     )
 
 

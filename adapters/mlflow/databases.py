@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import shutil
+import os
 import sqlite3
 import tempfile
+import time
 import zlib
 from abc import ABC, abstractmethod
 from collections.abc import Iterator, Sequence
@@ -28,9 +29,10 @@ METRIC_COLUMNS = "run_uuid, key, value, timestamp, step, is_nan"
 
 def metric_columns(series: Series) -> list[np.ndarray]:
     """The last four of `METRIC_COLUMNS`."""
-    values = np.nan_to_num(series.values, nan=0.0, posinf=legal.LARGEST, neginf=-legal.LARGEST)
+    is_nan = np.isnan(series.values)
+    values = np.where(is_nan, 0.0, series.values).clip(-legal.LARGEST, legal.LARGEST)
     values += 0.0  # -0.0 becomes 0.0, as it does through MLflow's client
-    return [values, legal.milliseconds(series.times), series.steps, np.isnan(series.values)]
+    return [values, legal.milliseconds(series.times), series.steps, is_nan]
 
 
 class Database(ABC):
@@ -85,6 +87,7 @@ class Sqlite(Database):
             timeout=120,
             isolation_level=None,
             check_same_thread=False,
+            cached_statements=2 * self._ROWS,
         )
         self.query("PRAGMA cache_size = -32000")  # KB
 
@@ -107,16 +110,22 @@ class Sqlite(Database):
     @staticmethod
     def create(path: Path) -> None:
         """MLflow's migrations are not atomic, so they run elsewhere and the result is moved in."""
-        with machine_lock(f"create {path.resolve()}"), tempfile.TemporaryDirectory() as folder:
+        path = path.resolve()
+        with machine_lock(f"create {path}"), tempfile.TemporaryDirectory() as folder:
             if path.exists() and path.stat().st_size:
                 return
             path.parent.mkdir(parents=True, exist_ok=True)
-            beside = path.resolve().with_name(f"{path.name}-new")
+            beside = Path(f"{path}-new")
             try:
-                beside.touch()  # an unwritable folder fails before the slow part
-                client.create_store(sqlite_uri(built := Path(folder, "mlflow.db")))
-                shutil.copyfile(built, beside)
-                beside.replace(path.resolve())
+                with beside.open("wb") as copy:  # an unwritable folder fails before the slow part
+                    client.create_store(sqlite_uri(built := Path(folder, "mlflow.db")))
+                    copy.write(built.read_bytes())
+                    copy.flush()
+                    os.fsync(copy.fileno())
+                # SQLite would play a deleted store's journal into the new one.
+                for leftover in ("-journal", "-wal"):
+                    Path(f"{path}{leftover}").unlink(missing_ok=True)
+                beside.replace(path)
             finally:
                 beside.unlink(missing_ok=True)
 
@@ -129,7 +138,14 @@ def _insert_metrics(rows: int) -> str:
 
 
 class Postgres(Database):
-    BEGIN = "BEGIN"
+    # Checking that each point's run exists is two fifths of the server's work, and needless: the
+    # transaction holds that run. Where it is allowed and skips no one's trigger, it is left out.
+    BEGIN = (
+        "BEGIN; SELECT set_config('session_replication_role', 'replica', true) "
+        "WHERE current_setting('is_superuser') = 'on' AND NOT EXISTS ("
+        "SELECT FROM pg_trigger WHERE NOT tgisinternal AND tgrelid::regclass::text "
+        "IN ('experiments', 'runs', 'metrics', 'latest_metrics', 'params', 'tags'))"
+    )
     LOCK_ROWS = "FOR UPDATE"
     _CHUNK = 100_000
 
@@ -168,8 +184,11 @@ class Postgres(Database):
     @contextmanager
     def advisory_lock(self, purpose: str) -> Iterator[None]:
         """Held until the connection closes, as it does here or when the process dies."""
+        number = zlib.crc32(f"tlsync {purpose}".encode())
         try:
-            self.query("SELECT pg_advisory_lock(?)", zlib.crc32(f"tlsync {purpose}".encode()))
+            # Waiting inside the driver would not end at Ctrl-C.
+            while not self.query("SELECT pg_try_advisory_lock(?)", number).fetchone()[0]:
+                time.sleep(0.1)
             yield
         finally:
             self.close()

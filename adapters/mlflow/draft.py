@@ -69,6 +69,7 @@ class Draft:
         self.points = {key: series for key, series in change.points.items() if len(series)}
         # A growing log is not uploaded again at every append.
         self.attach_logs = options.attach_logs and not (change.target and self.end_time is None)
+        self._limits = limits
         self._params = legal.pairs(run.params, "param", limits, change.notes)
         self._tags = legal.pairs(self._wanted_tags(options), "tag", limits, change.notes)
 
@@ -102,8 +103,7 @@ class Draft:
 
     def first_tags(self) -> dict[str, str]:
         """What a run is created with, beside its record."""
-        user = {tags.USER: self.user} if self.user else {}
-        return {tags.RUN_NAME: self.name, tags.CLAIM: self.claim, **user}
+        return {**self._tags, tags.RUN_NAME: self.name, tags.CLAIM: self.claim}
 
     def is_done(self, held: Held) -> bool:
         """Whether another sync has made this very change. Any other change is an error."""
@@ -123,13 +123,13 @@ class Draft:
 
     def new_tags(self, held: Held, replaced: Sequence[Held]) -> dict[str, str]:
         """Inherited from the runs it replaces, its own, and params that MLflow cannot change."""
-        wanted = {
+        inherited = {
             key: value
             for old in replaced
             for key, value in old.tags.items()
             if not key.startswith(tags.PREFIX) and key not in held.tags
         }
-        wanted |= self._tags
+        wanted = legal.pairs(inherited, "tag", self._limits, self.change.notes) | self._tags
         for key, value in self._params.items():
             tag = tags.CHANGED_PARAM + key
             if value != held.tags.get(tag, held.params.get(key, value)):

@@ -37,7 +37,7 @@ class Limits:
     def of_release(cls, release: tuple[int, int]) -> Limits:
         if release >= (2, 22):
             return cls()
-        return cls(colons=False, param_length=6000 if release >= (2, 9) else 500, tag_length=5000)
+        return cls(colons=False, param_length=5000 if release >= (2, 9) else 500, tag_length=5000)
 
 
 @lru_cache(maxsize=4096)
@@ -92,4 +92,4 @@ def with_infinities(stored: Floats) -> Floats:
 
 def milliseconds(seconds: Floats) -> Ints:
     """MLflow refuses a time before 1970."""
-    return np.rint(np.clip(np.nan_to_num(seconds), 0, 2**52) * 1000).astype(np.int64)
+    return np.rint(np.fmin(np.fmax(seconds, 0), 2**52) * 1000).astype(np.int64)

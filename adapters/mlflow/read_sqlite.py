@@ -35,7 +35,10 @@ def read_sqlite(file: File) -> Iterator[Fragment]:
             tables = db.execute("SELECT name FROM sqlite_master WHERE type = 'table'")
             if not _TABLES.issubset(name for (name,) in tables):
                 return
-            runs = _runs(db)
+            # Found beside the logs that it was made from, it would give each of their runs twice.
+            runs = _runs(
+                db, {tags.SUPERSEDED_BY} if file.named else {tags.SUPERSEDED_BY, tags.RECORD}
+            )
             db.text_factory = bytes
             histories = _histories(db) if runs else {}
     except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:
@@ -43,7 +46,8 @@ def read_sqlite(file: File) -> Iterator[Fragment]:
             f"the SQLite file cannot be read ({error}); if it is damaged, try sqlite3's .recover"
         ) from error
     if not runs.keys() & histories.keys():
-        raise NotALog("an MLflow store without a run to import")
+        hint = "" if file.named else "; those that tlsync wrote are read if it is given as a PATH"
+        raise NotALog(f"an MLflow store without a run to import{hint}")
     for run_id in [run_id for run_id in runs if run_id in histories]:
         run = runs.pop(run_id)
         run.metrics = {key: np.concatenate(parts) for key, parts in histories.pop(run_id).items()}
@@ -68,8 +72,8 @@ def _connect(file: File, cleanup: ExitStack) -> sqlite3.Connection:
     return sqlite3.connect(f"{path.as_uri()}?mode=ro&immutable={at_rest:d}", uri=True, timeout=30)
 
 
-def _runs(db: sqlite3.Connection) -> dict[str, Tracked]:
-    """Those neither deleted nor superseded, oldest first."""
+def _runs(db: sqlite3.Connection, unwanted_tags: set[str]) -> dict[str, Tracked]:
+    """Oldest first, and without the deleted ones."""
     rows = db.execute(
         "SELECT r.run_uuid || '', r.name || '', r.user_id || '', r.status, r.start_time + 0, "
         "r.end_time + 0, e.name || '' FROM runs r LEFT JOIN experiments e USING (experiment_id) "
@@ -82,7 +86,7 @@ def _runs(db: sqlite3.Connection) -> dict[str, Tracked]:
         for run_id, key, value in db.execute(select):
             if run_id in runs and key is not None:
                 getattr(runs[run_id], table)[key] = value or ""
-    return {run_id: run for run_id, run in runs.items() if tags.SUPERSEDED_BY not in run.tags}
+    return {run_id: run for run_id, run in runs.items() if unwanted_tags.isdisjoint(run.tags)}
 
 
 def _histories(db: sqlite3.Connection) -> dict[str, dict[str, list[NDArray[np.void]]]]:

@@ -11,12 +11,16 @@ if TYPE_CHECKING:
     from tlsync.reader import Hints
 
 _SQLITE = b"SQLite format 3\0"
+# The size of an empty store, whose pages keep the tables' definitions as it grows.
+_SCHEMA_BYTES = 1024**2
 
 
 def sniff(file: File) -> bool:
     if file.head.startswith(_SQLITE):
-        # Another kind of database is not worth a download.
-        return file.local_path is not None or b"experiment" in file.head
+        if file.local_path or file.named:
+            return True
+        with file.open() as stream:  # another kind of database is not worth a whole download
+            return b"run_uuid" in stream.read(_SCHEMA_BYTES)
     return (
         file.name == "meta.yaml" and b"experiment_id" in file.start and b"artifact_" in file.start
     )

@@ -152,7 +152,7 @@ class MlflowSink:
     def _guarded(self) -> Iterator[None]:
         """After a failure the next call connects afresh, and an open transaction is undone."""
         try:
-            with client.settings():
+            with client.settings:
                 yield
         except BaseException as error:
             self.close()

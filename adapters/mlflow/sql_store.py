@@ -34,7 +34,7 @@ _COLUMNS = {
 }
 _HELD = (
     "SELECT r.run_uuid, r.name, e.name, 'deleted' IN (r.lifecycle_stage, e.lifecycle_stage), "
-    "r.artifact_uri FROM runs r JOIN experiments e USING (experiment_id)"
+    "r.artifact_uri, r.status FROM runs r JOIN experiments e USING (experiment_id)"
 )
 _KEEP_LATEST = (
     "ON CONFLICT (key, run_uuid) DO UPDATE SET value = excluded.value, step = excluded.step, "
@@ -173,7 +173,7 @@ class SqlStore:
         # ones, each batch would rewrite most pages of a large store.
         run_id = f"{time.time_ns() // 1000:014x}{os.urandom(9).hex()}"
         artifacts = f"{location.rstrip('/')}/{run_id}/artifacts"
-        return Held(run_id, draft.name, draft.experiment, False, artifacts, draft.first_tags())
+        return Held(run_id, draft.name, draft.experiment, False, artifacts, tags=draft.first_tags())
 
     def _claimed(self, claims: Sequence[str]) -> dict[str, str]:
         """The runs that a sync outside the lock, or a task's first try, has already created."""

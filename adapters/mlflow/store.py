@@ -25,6 +25,7 @@ class Held:
     experiment: str
     deleted: bool
     artifact_uri: str = ""
+    status: str = "RUNNING"
     tags: dict[str, str] = field(default_factory=dict)
     params: dict[str, str] = field(default_factory=dict)
 

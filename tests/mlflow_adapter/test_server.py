@@ -135,9 +135,11 @@ def test_mlflows_own_token_and_certificate_settings_apply(
 
 
 def test_a_refused_login_says_what_to_set(server, open_sink):
-    with fault_proxy(server, lambda *_: 401) as proxy:
-        with pytest.raises(SinkError, match="MLFLOW_TRACKING_TOKEN"):
-            open_sink(proxy.uri).runs()
+    with (
+        fault_proxy(server, lambda *_: 401) as proxy,
+        pytest.raises(SinkError, match="MLFLOW_TRACKING_TOKEN"),
+    ):
+        open_sink(proxy.uri).runs()
 
 
 def test_the_link_leads_to_the_runs_without_the_login(server, open_sink, connect, experiment):

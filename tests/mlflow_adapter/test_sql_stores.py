@@ -123,6 +123,8 @@ def test_only_a_write_creates_the_store(open_sink, tmp_path):
         sink.view([])
     assert list(tmp_path.iterdir()) == []
 
+    (tmp_path / "new folder").mkdir()
+    (tmp_path / "new folder/50%.db-journal").write_text("left by a store since deleted")
     others = [open_sink(sink.location) for _ in range(2)]
     with ThreadPoolExecutor(2) as pool:
         stored, _ = pool.map(write, others, runs := [make_run("a"), make_run("b")])
