@@ -28,6 +28,10 @@ def read(file: File, hints: Hints) -> Iterable[Fragment]:
     return _read_lines(file, hints) if by_line else _read_document(file, hints)
 
 
+def _is_named_json(file: File) -> bool:
+    return file.name.endswith((".json", *_LINES_SUFFIXES))
+
+
 def _bare(text: bytes) -> bytes:
     return _ABOVE.sub(b"", text, count=1).removesuffix(b"```\n")
 
@@ -43,7 +47,7 @@ def _is_lines(file: File) -> bool:
         lines.pop()  # still being written
     judged = lines[:: len(lines) // 200 + 1]
     records = sum(bool(_RECORD.fullmatch(line)) for line in judged)
-    return records >= (0.5 if file.name.endswith(_LINES_SUFFIXES) else 0.85) * len(judged)
+    return records >= (0.5 if _is_named_json(file) else 0.85) * len(judged)
 
 
 def _read_lines(file: File, hints: Hints) -> list[Fragment]:
@@ -55,7 +59,7 @@ def _read_lines(file: File, hints: Hints) -> list[Fragment]:
     builder = Builder()
     broken = 0
     for index, block in enumerate(file.blocks()):
-        if index == 1:  # Before reading on, make sure that this is no data set.
+        if index == 1 and b"\n" in block:  # Before reading on, make sure that this is no data set.
             fragments_in(file, builder.table(), hints)
         records, unreadable = records_in(block)
         add_records(builder, records)
@@ -70,14 +74,15 @@ def _read_document(file: File, hints: Hints) -> list[Fragment]:
     from tlsync.adapters.tables.histories import runs_in
     from tlsync.adapters.tables.json_text import document_in
 
-    if file.size > SMALL_DOCUMENT_BYTES and not _opens_with_a_column(file.start):
-        runs_in(document_in(_bare(file.start))[0], file, hints)
-    document, whole = document_in(_bare(file.text()))
+    whole = False
     try:
+        if file.size > SMALL_DOCUMENT_BYTES and not _opens_with_a_column(file.start):
+            runs_in(document_in(_bare(file.start))[0], file, hints)
+        document, whole = document_in(_bare(file.text()))
         fragments = runs_in(document, file, hints)
     except NotALog as reason:
         # What follows the JSON may be a console log.
-        if whole or reason.notable or file.name.endswith(".json"):
+        if whole or reason.notable or _is_named_json(file):
             raise
         return []
     for fragment in fragments if not whole else ():

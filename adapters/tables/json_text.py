@@ -13,6 +13,7 @@ _DECODER = msgspec.json.Decoder()
 _LENIENT = json.JSONDecoder(strict=False)
 _BETWEEN_VALUES = re.compile(r"[\s,\x00]*")
 _STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_CONSOLE_LINES = re.compile(r"(?!\{|[\]}]).*\n\s*\S")
 _CLOSER = {"[": "]", "{": "}"}
 
 
@@ -39,7 +40,10 @@ def _line_by_line(block: bytes) -> tuple[list[Any], int]:
 
 
 def document_in(content: bytes) -> tuple[Any, bool]:
-    """The value, and whether it was whole. Several values in a row are returned as a list."""
+    """The value, and whether it was whole. Several values in a row are returned as a list.
+
+    None if it is only the opening of a console log.
+    """
     try:
         return _DECODER.decode(content), True
     except (ValueError, RecursionError):
@@ -48,6 +52,8 @@ def document_in(content: bytes) -> tuple[Any, bool]:
         text = re.sub(r"np\.float\d+\(([^()]*)\)", r"\1", text.replace("'", '"'))
         text = re.sub(r"(?<=[ \[-])(nan|inf)(?=[,\]}])", _json_spelling, text)
     values, rest = _whole_values(text)
+    if values and _CONSOLE_LINES.match(rest):
+        return None, False
     if not values:
         values, _ = _whole_values(_closed(rest))
     return values[0] if len(values) == 1 else values or None, not rest

@@ -43,6 +43,8 @@ def check_run(
             raise NotALog(NO_METRIC)
         _check_progress(table, counters.progress(table)[rows], sure=sure)
         _check_one_model(table, rows)
+        if "action" in table.names and not (counters.epoch or table.numbers_like(words.LOSS)):
+            raise NotALog("an agent's trajectory, not its training")
     elif not sure:
         raise NotALog(NO_COUNTER)
     elif len(rows) < 2 or words.NOT_OVER_TIME.match(words.key_of(lead)):

@@ -93,7 +93,7 @@ def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str 
             continue
         left = _repeats(_combined(finer[rows], within), progress)
         # A resume may change a setting too, but it does not begin at the first step.
-        explains_all = left == 0 and len(np.unique(progress[firsts])) == 1
+        explains_all = repeats > left == 0 and len(np.unique(progress[firsts])) == 1
         if named_so or explains_all or (left < repeats and words.is_label(name)):
             groups, repeats = finer, left
             chosen.append(name)

@@ -164,6 +164,8 @@ def test_time_is_the_clock_the_time_so_far_or_a_metric(runs_of):
         "height,weight 170,65 180,80",
         "id,region,loss 1,north,2200.5 2,south,1283.6 3,north,3005.1",
         "step,type,amount 1,CASH,90.5 1,DEBIT,12.5 2,CASH,3.5",
+        "step,action,reward 0,3,-.5 1,7,-.2 2,7,.4",
+        "terrain,agent,reward flat,a,1 flat,b,2 hill,a,3 hill,b,4",
         "step,x,y 1,.1,.2 2,.3,.4 3,.5,.6",
         "epoch,celsius 1700000000,21.5 1700000060,21.6",
         "model,val_loss,val_acc a,.5,.8 b,.4,.9",

@@ -142,6 +142,13 @@ def test_deep_nesting_is_refused(depth):
         read('{"a": ' * depth + "1" + "}" * depth)
 
 
-def test_a_console_log_with_some_json_is_left_to_the_text_reader():
-    console = '{"lr": 0.1, "epochs": 3}\n' + "".join(f"step {n} loss 0.{n}\n" for n in range(9))
+@pytest.mark.parametrize("opening", ['{"lr": 0.1, "epochs": 3}\n', LINES])
+@pytest.mark.parametrize("steps", [9, 80_000])
+def test_a_console_log_with_some_json_is_left_to_the_text_reader(opening, steps):
+    console = opening + "".join(f"step {n} loss 0.{n}\n" for n in range(steps))
     assert read(console, "train.log") == []
+
+
+def test_a_whole_last_line_needs_no_newline(curves_of):
+    log = '{"step": 10, "loss": 0.9}\n{"step": 20, "loss": 0.8}'
+    assert curves_of(log, "log.jsonl") == {"train/loss": {10: 0.9, 20: 0.8}}
