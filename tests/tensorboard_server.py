@@ -45,11 +45,7 @@ class Board:
         """`{run: params}`, as the HParams tab gets them."""
         request = json.dumps({"allowedStatuses": [0, 1, 2, 3], "sliceSize": 1000})
         reply = self.get("data/plugin/hparams/session_groups", request=request)
-        return {
-            session["name"]: group["hparams"]
-            for group in reply["sessionGroups"]
-            for session in group["sessions"]
-        }
+        return {row["name"]: row["hparams"] for row in reply["sessionGroups"]}
 
     def wait_for(self, expected_scalars):
         eventually(self.scalars, expected_scalars)

@@ -27,10 +27,10 @@ def session_start(time: float) -> bytes:
     return _record(_double(1, time) + _nested(7, _integer(1, 1)))
 
 
-def hparams(params: Mapping[str, Param], group: str, time: float) -> bytes:
-    """A row of the HParams tab. Rows of the same `group` would be shown as one."""
+def hparams(params: Mapping[str, Param], time: float) -> bytes:
+    """A row of the HParams tab. With no group name, the row is named after the run's folder."""
     entries = (_nested(1, _text(1, key) + _nested(2, _param(params[key]))) for key in params)
-    session = b"".join(entries) + _text(4, group) + _double(5, time)
+    session = b"".join(entries) + _double(5, time)
     plugin = _text(1, "hparams") + _nested(2, _nested(3, session))
     value = _text(1, HPARAMS_TAG) + _nested(9, _nested(1, plugin))
     return _record(_double(1, time) + _nested(5, _nested(1, value)))
@@ -114,7 +114,7 @@ def _record(event: bytes) -> bytes:
 
 
 def _param(value: Param) -> bytes:
-    """A google.protobuf.Value. Its numbers are doubles, and the tab fails on NaN and Inf."""
+    """A google.protobuf.Value. Its numbers are finite doubles, so others go as text."""
     if isinstance(value, bool):
         return _integer(4, value)
     if isinstance(value, str) or not abs(value) <= _LARGEST_EXACT_INTEGER:

@@ -121,7 +121,7 @@ class RunFolder:
             head = encode.file_version(start) + (encode.session_start(start) if first else b"")
         digest = _params_digest(change)
         if digest and (new_file or not manifest.params):
-            head += encode.hparams(change.run.params, manifest.id, start)
+            head += encode.hparams(change.run.params, start)
         scalars = encode.scalars(change.points)
         manifest.size += len(head) + sum(group.size for group in scalars)
         manifest.params = digest or manifest.params
@@ -146,7 +146,7 @@ class RunFolder:
     def _override_params(self, change: Change) -> None:
         """TensorBoard keeps the first params that it meets, so these go in a file read first."""
         start = change.run.start_time
-        params = encode.hparams(change.run.params, self.manifest.id, start)
+        params = encode.hparams(change.run.params, start)
         self.storage.put(self._file(0), [encode.file_version(start), params])
 
     def _set_files_aside(self, but: str | None) -> None:
