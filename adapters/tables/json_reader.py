@@ -16,6 +16,7 @@ _ABOVE = re.compile(rb"(?:(?:```|//).*\n)*")
 _DOCUMENT = re.compile(rb"""\s*(?:\[\s*){0,3}\{\s*"|\s*\[\s*\[\s*\d|\s*\{'[^'\n]+': \[""")
 # A line that opens with a list of losses is a whole history, not one of its records.
 _HISTORY = re.compile(rb'\s*\{"\w*(?:loss|acc)\w*": ?\[[^,\]]*\d,')
+_DOCUMENT_OPENING = re.compile(rb'\s*(?:[\[{]\s*$|\[\s*\{|\{".*[\[{]\s*$)')
 _RECORD = re.compile(rb'\s*\{\s*".*\},?\s*')
 
 
@@ -39,7 +40,7 @@ def _bare(text: bytes) -> bytes:
 def _is_lines(file: File) -> bool:
     """Whether nearly every line is an object, and they are not the items of a document."""
     lines = [line for line in file.sample.splitlines() if line.strip()]
-    if not lines or lines[0].strip() in (b"[", b"{"):
+    if not lines or _DOCUMENT_OPENING.match(lines[0]):
         return False
     if len(lines) == 1:
         return file.name.endswith(_LINES_SUFFIXES) and lines[0].lstrip().startswith(b'{"')

@@ -34,6 +34,7 @@ LAYOUTS = {
     "records": RECORDS,
     "fenced": f"```json\n{json.dumps(RECORDS, indent=1)}\n```\n",
     "records, a line each": "[" + LINES.replace("}\n{", "},\n{") + "]",
+    "wrapped records, a line each": '{"log": [\n' + LINES.replace("}\n{", "},\n{") + "]}",
     "records, cut": json.dumps([*RECORDS, {"loss": 0.25, "epoch": 4}], indent=1)[:-12],
     "wrapped": {"model": "small", "args": {"betas": [0.9, 0.99]}, "history": COLUMNS},
     "keyed by epoch": {
