@@ -65,13 +65,8 @@ def _load(content: bytes, suffix: str) -> Any:
         from tlsync.adapters.params import yamls
 
         return yamls.load(content)
-    text = content.decode(errors="replace")
-    if suffix == "toml":
-        import tomllib
-
-        return tomllib.loads(text)
     try:
-        return json.loads(text)
+        return json.loads(content.decode(errors="replace"))
     except json.JSONDecodeError as error:
         raise ValueError(f"not valid JSON at line {error.lineno}") from error
 

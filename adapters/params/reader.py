@@ -15,7 +15,7 @@ from tlsync.reader import Hints
 _CONFIG = re.compile(
     r"(?:(?:adapter|all|data|exp|experiment|full|model|resolved|run|sft|train|trainer|training)[_-]?)?"
     r"(?:arg(?:ument)?s|cfg|config(?:uration|s)?|flags|(?:h|hyper[_-]?)?param(?:eter)?s|hyp|opt(?:ion)?s"
-    r"|opt|settings|variant)\.(?:json|ya?ml|toml|txt)|training_args\.bin"
+    r"|opt|settings|variant)\.(?:json|ya?ml|txt)|training_args\.bin"
 )
 _NOT_ABOUT_TRAINING = re.compile(r"(?:generation|(?:pre)?processor|tokenizer)_config\.json")
 

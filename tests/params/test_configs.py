@@ -77,7 +77,6 @@ SAMPLES = [
     ("opt.yaml", "lr: 1e-5\nnet:\n  depth: 3\n"),
     ("config.yml", "lr: 1.0e-05\nnet:\n  <<: {depth: 2}\n  depth: 3\n"),
     ("config.yaml", "wandb_version: 1\nlr: {desc: null, value: 1e-5}\nnet: {value: {depth: 3}}\n"),
-    ("config.toml", "lr = 1e-5\n[net]\ndepth = 3\n"),
     ("opt.txt", "---- Options ----\nlr: 1e-05\nnet.depth: 3\n---- End ----\n"),
     ("args.txt", "Namespace(lr=1e-05, net={'depth': 3})\n"),
     ("training_args.bin", zipped(pickle.dumps({"lr": 1e-5, "net": {"depth": 3}}, 2))),
