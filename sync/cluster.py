@@ -7,6 +7,7 @@ import uuid
 from collections.abc import Container, Sequence
 from contextlib import closing
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Any
 
 from tlsync.errors import SinkError, UsageError
@@ -49,15 +50,23 @@ def share_out(
     job = replace(work.job, options=replace(work.job.options, jobs=1))
     claims = f"tlsync-{uuid.uuid4().hex}"
     with client:
-        share = len(folders) // (TASKS_A_WORKER * max(1, len(client.nthreads())))
-        size = min(max(share, 1), MOST_FOLDERS_A_TASK)
+        ahead = TASKS_A_WORKER * max(1, sum(client.nthreads().values()))
+        size = min(max(len(folders) // ahead, 1), MOST_FOLDERS_A_TASK)
         past = client.submit(_Past, list(stored), work.ledger.claimed, pure=False)
-        tasks = {
-            client.submit(_sync_folders, job, batch, past, claims, pure=False): batch
-            for batch in (list(folders[at : at + size]) for at in range(0, len(folders), size))
-        }
-        for future in as_completed(tasks, loop=client.loop):
-            files = [file for folder in tasks[future] for file in folder.files]
+        batches = (list(folders[at : at + size]) for at in range(0, len(folders), size))
+        running, files_of = as_completed(loop=client.loop), {}
+
+        def submit(count: int) -> None:
+            # A few at a time, since a task carries the content of its files from a tarball.
+            for batch in islice(batches, count):
+                future = client.submit(_sync_folders, job, batch, past, claims, pure=False)
+                files_of[future.key] = [file for folder in batch for file in folder.files]
+                running.add(future)
+
+        submit(ahead)
+        for future in running:
+            submit(1)
+            files = files_of.pop(future.key)
             try:
                 result: _Result = future.result()
             except Exception as error:

@@ -87,8 +87,9 @@ def _finish(piece: Piece, name: str, options: Options) -> Run:
     first = min(float(one.times[0]) for one in series.values())
     last = max(float(one.times[-1]) for one in series.values())
     newest: Source = max(piece.sources, key=lambda source: (source.parts > 0, source.mtime))
-    if newest.part < newest.parts - 1 and about.label is None:
-        ending = about.status or Status.FINISHED  # the file has gone on to another training
+    followed = newest.part < newest.parts - 1 and about.label is None
+    if followed or (about.status and about.end_time):
+        ending = about.status or Status.FINISHED
     else:
         ending = status.settle(about.status, newest.uri, newest.mtime, watched=piece.live)
     return Run(

@@ -26,12 +26,11 @@ _LAUNCH = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_")
 _WANDB_LAUNCH = re.compile(r"(?<=run-)\d{8}_\d{6}(?=-[^/]+$)")
 # A folder inside a tracker's run, and the file that shows the run to be one.
 _TRACKER_RUNS = (
-    (
-        re.compile(r"(.*?/[0-9a-f]{32})/(?:metrics|params|tags|inputs|outputs|artifacts)\b"),
-        "meta.yaml",
-    ),
-    (re.compile(r"(.*/[^/]*run-[^/]*)/(?:files|logs|tmp)\b"), ".wandb"),
+    (re.compile(r"/(?:metrics|params|tags|inputs|outputs|artifacts)(?=/|$)"), "meta.yaml"),
+    (re.compile(r"/(?:files|logs|tmp)(?=/|$)"), ".wandb"),
 )
+# What differs between the event files of one process.
+_TIME_AND_NUMBER = re.compile(r"(?<=tfevents)\.\d+|\.\d+$")
 
 
 @dataclass(eq=False)
@@ -111,13 +110,12 @@ def _home(directory: str, names: Mapping[str, list[str]]) -> str:
     """The run folder that `directory` is part of: itself, or one above it."""
     parent, name = posixpath.split(directory)
     for inside, marker in _TRACKER_RUNS:
-        if (run := inside.match(directory)) and any(
-            n.endswith(marker) for n in names.get(run[1], ())
-        ):
-            return run[1]
+        for run in (directory[: found.start()] for found in inside.finditer(directory)):
+            if any(file.endswith(marker) for file in names.get(run, ())):
+                return run
     if name in _ALWAYS_PART_OF_PARENT or CHECKPOINT.fullmatch(name):
         return parent
-    if directory in names and all("tfevents" in file for file in names[directory]):
+    if all("tfevents" in file for file in names[directory]):
         grandparent, parent_name = posixpath.split(parent)
         # `runs/baseline` and `runs/wider` are two trainings; `runs/<time>_<host>` may be one's.
         if parent_name == "runs" and (
@@ -126,4 +124,12 @@ def _home(directory: str, names: Mapping[str, list[str]]) -> str:
             return grandparent
         if name in _EVENT_FOLDERS:
             return parent
+        # PyTorch's `add_scalars` and `add_hparams` write to folders below the run's own.
+        for above in (parent, grandparent, posixpath.dirname(grandparent)):
+            if not _writers(names.get(above, ())).isdisjoint(_writers(names[directory])):
+                return _home(above, names)
     return directory
+
+
+def _writers(files: Iterable[str]) -> set[str]:
+    return {_TIME_AND_NUMBER.sub("", file) for file in files if "tfevents" in file}
