@@ -1,6 +1,7 @@
 """Params as sinks take them: flat, bounded, and free of secrets."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
 from typing import Any
 
@@ -18,6 +19,8 @@ MAX_KEY = 250
 # A YAML file of a few lines can name the same group a billion times.
 _MAX_VISITS = 10 * MAX_PARAMS
 _LABEL_MAPS = ("id2label", "label2id")
+# The runs of a sweep share nearly all of their keys and values.
+_masked = lru_cache(maxsize=4096)(mask)
 
 
 def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Param]:
@@ -32,7 +35,7 @@ def flatten(tree: Mapping[Any, Any], prefix: str = "") -> dict[str, Param]:
 
 def without_secrets(params: Mapping[str, Param]) -> dict[str, Param]:
     return {
-        mask(key): mask(value) if isinstance(value, str) else value
+        _masked(key): _masked(value) if isinstance(value, str) else value
         for key, value in params.items()
         if not holds_secret(key, value)
     }

@@ -63,15 +63,27 @@ _SHAPES = {
 }
 # How the name of a credential can end, in lower case.
 _NAME_CUES = (b"token", b"key", b"pass", b"pw", b"secret", b"cred", b"auth", b"cookie", b"sig")
-_AFTER_CUE = (
-    # `tokens_per_second` is on every line of some logs.
-    rb"(?!(?<=token)[si])[\w-]{0,32}+"
-    rb"(?=(\\?['\"]?\]?(?:[ \t]*[:=](?:\s+desc: null)?(?:\s+value:)?|[ ]\.{3,}+|,(?= ?\\?['\"]))"
-    rb"[ \t]*+|[ \t]++(?!-)))"
+_COLOUR = rb"(?:\x1b\[[\d;]{0,20}m){0,4}+"
+# What stands between a name and its value.
+_SIGN = b"|".join(
+    (
+        rb"[ \t]*+[:=](?:\s+desc: null)?(?:\s+value:)?",  # with W&B's wrapping
+        rb" \.{3,}+",
+        rb",(?= ?\\?['\"])",
+        rb" *+(?:\||\xe2\x94\x82)",
+        rb"[ \t]++(?!-)",
+    )
+)
+# `tokens_per_second` is on every line of some logs, so it is ruled out first.
+_AFTER_CUE = rb"(?!(?<=token)[si])[\w-]{0,32}+(?=\\?['\"]?\]?%b(%b)%b[ \t]*+%b())" % (
+    _COLOUR,
+    _SIGN,
+    _COLOUR,
+    _COLOUR,
 )
 _VALUE = (
     rb"(?i:(?:bearer|basic|token) )?(?:\w{0,16}\(?(\\?['\"])((?:(?!\1)(?:\\.|[^\n]))*+)"
-    rb"|(\[[^\]\n]*\]?|\{[^}\n]*\}?|(?:(?![,;&][\w-]{1,64}=|[,;)\]}'\"]{1,8}(?:\s|$))\S)++))"
+    rb"|(\[[^\]\n]*\]?|\{[^}\n]*\}?|(?:(?![,;&][\w-]{1,64}=|[,;)\]}'\"]{1,8}(?:\s|$))[^\s\x1b])++))"
 )
 _PASSWORD_LINE = r"(?i)(?:^|\n) *\w*pass(?:word|phrase)$"
 _URL_SECRETS = r"(?i)[?&;](?:[\w-]*signature|sig|key)$"
@@ -123,13 +135,14 @@ def _by_name(content: bytes) -> Iterator[tuple[int, int]]:
         while position >= 0 and (found := re.compile(cue + _AFTER_CUE).search(lowered, position)):
             position = found.end()
             before = content[max(position - 80, 0) : position].decode("ascii", "replace")
+            before = re.sub(_COLOUR.decode(), "", before) if "\x1b" in before else before
             name = _name_ending(before, found[1])
             if name is None:
                 continue
             # In YAML a password may have spaces and no quotes.
             fills_line = b":" in found[1] and re.search(_PASSWORD_LINE, before)
             pattern = _VALUE + rb"(?(3)[^\n]*)" if fills_line else _VALUE
-            read_value, start = re.compile(pattern).match, found.end(1)
+            read_value, start = re.compile(pattern).match, found.end(2)
             # Judged by its beginning, so that no long value is scanned for each name inside it.
             glimpse = read_value(content, start, start + 100)
             if not (glimpse and _is_credential(name, glimpse[glimpse.lastindex or 0])):
@@ -142,9 +155,10 @@ def _by_name(content: bytes) -> Iterator[tuple[int, int]]:
 def _name_ending(text: str, sign: bytes) -> str | None:
     """The name at the end of `text`, if it can be a credential's."""
     *_, previous, gap, name = ["", "", *re.split(r"([^\w.?&;-])", text)]
-    if (sign.isspace() or b"," in sign) and not name.startswith("-"):
-        return None  # only an option's value follows without a sign
-    if gap == " " and sign.startswith(b":") and previous.isalpha() and name.isalpha():
+    is_option, is_word = name.startswith("-"), name.isalpha()
+    if not is_option and (sign == b" " or (is_word and not re.search(rb"[:=.]", sign))):
+        return None  # prose, or the heading of a column
+    if gap == " " and sign.startswith(b":") and previous.isalpha() and is_word:
         name = f"{previous} {name}"  # `API key: ...`, but `pad token: ...`
     is_vague = name[-3:].lower() == "key" or re.search(_URL_SECRETS, name)
     return name if is_vague or is_secret(name) else None

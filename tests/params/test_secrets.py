@@ -60,6 +60,10 @@ def test_names_of_settings(key):
         "api_key=SecretStr('{}')",
         "curl -s -u ada:{} example.org",
         "Your API key: {}",
+        "\x1b[36mtoken\x1b[0m: \x1b[32m{}\x1b[0m",
+        "│ hub_token   │ {} │",
+        "wandb_key      {}",
+        "[('api_key', '{}')]",
         "İ naïve \udcff token={}",
     ],
 )
@@ -95,6 +99,7 @@ def test_credentials_known_by_shape_or_place(text):
         "http://localhost:5000/users/ada@example.org",
         "git@example.org:ada/x.git ssh://git@example.org/x",
         "the token is valid, and the password was not asked for",
+        "| token | count |, or set HF_TOKEN in your shell",
         "metric_key=accuracy sort_key: length",
         "task-specific-fine-tuning-of-a-large-model hf_hub_download sigma=0.1",
         "forward pass: 0.31 s, first pass: done",
