@@ -98,6 +98,7 @@ class Store:
         self._columns[column].add(rows, terms)
 
     def records(self) -> list[Records]:
+        self.make_room()
         found = {
             index: Records(form, np.frombuffer(self._lines[index], np.int64))
             for form, index in self._forms.items()

@@ -9,7 +9,7 @@ _MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct",
 _MONTH = rf"(?P<name>{'|'.join(_MONTHS)})[a-z]*"
 _TIME = (
     r"(?P<hour>#):(?P<minute>#):(?P<second>#)(?:[,:](?P<fraction>#))?(?P<half> ?[ap]m\b)?"
-    r"(?P<zone>Z\b| ?UTC\b|\+#(?::#)?|-#:#)?"
+    r"(?P<zone>Z\b| ?UTC\b|[-+]#(?::#)?)?"
 )
 _STAMPS = [
     pattern(stamp)

@@ -7,7 +7,14 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Role, Style
-from tlsync.adapters.text.records import Records, before, first_of_each, last_of_each, stride_of
+from tlsync.adapters.text.records import (
+    Mask,
+    Records,
+    before,
+    first_of_each,
+    last_of_each,
+    stride_of,
+)
 from tlsync.adapters.text.trainings.attempts import counts_batches
 from tlsync.adapters.text.trainings.passes import restarts
 from tlsync.adapters.text.vocabulary import is_loss, is_metric
@@ -171,7 +178,9 @@ def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Ax
         for group in groups
         if group.form.style is Style.PLAIN or group.epochs is not None
         for metric, points in group.metrics.items()
-        if is_loss(metric.name) or (group.form.has_epoch and is_metric(metric.name))
+        if hints.pattern
+        or is_loss(metric.name)
+        or (group.form.has_epoch and is_metric(metric.name))
     ]
     if not losses:
         return None
@@ -191,7 +200,7 @@ def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Ax
         return None
 
     kept = np.zeros(len(group), bool)
-    kept[rows if differs.mean() > 0.5 else rows[differs]] = True
+    kept[rows[differs] if _is_doubled(differs) else rows] = True
     main = Records(group.form, group.lines, group.numbers).where(kept)
     if group.epochs is None and by_epoch:
         main = main.with_number(Role.EPOCH, slots[kept[rows]])
@@ -199,3 +208,8 @@ def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Ax
     if hints.log_every:
         return Axis(main, StepBasis.RECOVERED, f"--log-every gives {hints.log_every}", steps)
     return Axis(main, StepBasis.ORDINAL, "the records state no step, so they are numbered", steps)
+
+
+def _is_doubled(differs: Mask) -> bool:
+    """Whether every value comes twice or more in a row, and not just some of a flat curve."""
+    return bool(differs.sum() > 1 and not (differs[1:] & differs[:-1]).any() and not differs[-1])

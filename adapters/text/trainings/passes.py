@@ -77,7 +77,9 @@ def _pass_ends(records: Records, training: Records | None) -> Records:
         for metric, points in records.metrics.items()
         if is_running or first_of_each(passes if points.rows is None else passes[points.rows]).all()
     }
-    ended = last_of_each(passes) & ~(records.counts < records.totals - 1)
+    # Printed batches may count from 0, but a bar ends at its total.
+    last = records.totals - (records.form.style is not Style.BAR)
+    ended = last_of_each(passes) & ~(records.counts < last)
     return _uncounted(replace(records, metrics=metrics).where(ended))
 
 

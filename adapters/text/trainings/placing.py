@@ -99,7 +99,9 @@ class Placer:
         steps = (anchor_steps if per_step and not records.form.has_epoch else summary_steps)[above]
         kept = above >= 0
 
-        if records.form.ahead or self._runs_ahead(lines, held_out=held_out):
+        if (counted := self._one_a_step(above)) is not None:
+            steps, kept = counted, counted >= 0
+        elif records.form.ahead or self._runs_ahead(lines, held_out=held_out):
             after = anchor_steps[-1] + (0 if records.form.ahead else int(stride_of(anchor_steps)))
             steps = np.append(anchor_steps, after)[above + 1]
             kept = (above + 1 < len(anchors)) | (not self.live)
@@ -116,17 +118,29 @@ class Placer:
             if first_of_each(epochs).sum() > fresh.sum() + 1:
                 # Epochs are shorter than the gap between steps, so only their numbers place them.
                 steps[rows] = epochs
-                fresh = first_of_each(np.maximum.accumulate(epochs))
+                fresh = first_of_each(np.maximum.accumulate(steps[rows]))
         differs = fresh | first_of_each(points.values[rows])
         if not len(rows) or differs.sum() > MAX_AT_ONE_STEP * fresh.sum():
             return None
         rows = rows[fresh]
         alone_at_the_end = len(rows) == 1 and lines[rows[0]] > main.lines[-1] and len(main) > 1
-        closing = records.form.style is Style.CLOSING or bool(alone_at_the_end)
+        closing = bool(alone_at_the_end) and not records.form.has_epoch
+        closing |= records.form.style is Style.CLOSING
         own_rows = rows if points.rows is None else points.rows[rows]
         return Placed(
             metric, records, steps[rows], points.values[rows], own_rows, per_step, closing
         )
+
+    def _one_a_step(self, above: Ints) -> Ints | None:
+        """The steps of a line printed 50 times between `step 50` and `step 100`, and so on."""
+        anchor_steps = self._anchors[1]
+        if len(above) < 2 * len(anchor_steps) or self.axis.basis is not StepBasis.LOGGED:
+            return None
+        printed = np.searchsorted(above, np.arange(len(anchor_steps)))
+        offsets = anchor_steps - printed
+        if len(offsets) < 2 or (offsets != offsets[0]).any():
+            return None
+        return np.arange(1, len(above) + 1) + int(offsets[0])
 
     def _runs_ahead(self, lines: Ints, *, held_out: bool) -> bool:
         """Whether each of these lines is printed before the line that has its counter."""
@@ -138,5 +152,5 @@ class Placer:
             return False
         is_summary = main.form.has_metrics and main.lines[0] == anchors[0]
         if lines[-1] < anchors[-1]:
-            return is_summary or not held_out
+            return not held_out or (is_summary and len(lines) > 1)
         return is_summary and not held_out and lines[0] + 3 >= anchors[0]

@@ -51,10 +51,10 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
         form = placed.records.form
         says_so = form.held_out or placed.closing or split_of(placed.metric.name)
         is_result = (placed.held_out and says_so) or form.has_epoch or len(axis.main) == 1
-        is_count = placed.values[0] % 1 == 0 and not placed.records.form.has_epoch
+        is_count = float(placed.values[0]).is_integer() and not placed.records.form.has_epoch
         return known and bool(is_result) and not is_count
     is_constant = bool((placed.values == placed.values[0]).all())
-    return known or not is_constant or placed.metric.split is not None
+    return known or not is_constant or placed.metric.split == "train"
 
 
 def columns_of(series: list[Placed], clock: Clock) -> Iterator[Column]:
@@ -109,6 +109,8 @@ def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
         return f"{name}_epoch"
     if placed.metric.tag and placed.metric.tag != winner.metric.tag:
         return canonical(f"{placed.metric.tag} {leaf}", split)
+    if own := split_of(placed.metric.name):
+        return f"{split}/{own}_{leaf}"
     return name
 
 

@@ -1,0 +1,47 @@
+"""Logs that are still being written, or were cut."""
+
+import pytest
+from text_logs import FOLDER, fragments, only, points
+
+STEADY = """
+    bare-epoch-and-batch batches-before-their-epoch caffe catboost column-table
+    counter-after-the-loss detectron2 fairseq global-step-with-epochs keras2 keras3 lightning
+    llmc-console llmc-file megatron mmengine mmseg-iterations no-counter olmo
+    phases-under-a-heading record-on-several-lines sb3 sections timm train-and-validation-bars
+    ultralytics verl xgboost
+""".split()
+
+
+@pytest.mark.parametrize("name", STEADY)
+def test_a_point_seen_while_watching_never_changes(name):
+    lines = (FOLDER / f"{name}.log").read_bytes().splitlines(keepends=True)
+    final = points(only(b"".join(lines)))
+    for end in range(1, len(lines) + 1):
+        for fragment in fragments(b"".join(lines[:end]), live=True):
+            for metric, seen in points(fragment).items():
+                assert repr(list(seen.items())) == repr(list(final[metric].items())[: len(seen)])
+
+
+def test_a_watched_bar_waits_for_the_next_epoch():
+    bar = "8/8 [======] - 1s 9ms/step - loss: {}\n"
+    text = f"Epoch 1/9\n{bar.format(0.9)}Epoch 2/9\n{bar.format(0.7)}"
+    assert points(only(text, live=True))["train/loss"] == {1: 0.9}
+    assert points(only(text))["train/loss"] == {1: 0.9, 2: 0.7}
+
+
+@pytest.mark.parametrize(
+    ("last", "is_whole"),
+    [
+        ("step=3 loss=0.500 lr=2.5e-05", True),
+        ("step=3 loss=0.500 lr=2.5e-0", False),
+        ("step=3 loss=0.500 lr=2.5e-", False),
+        ("step=3 loss=0.500 lr=2.5", False),
+        ("step=3 loss=0.500 lr=2.", False),
+        ("step=3 loss=0.500 l", False),
+        ("step=3 loss=0.5", False),
+    ],
+)
+def test_a_last_line_without_a_newline(last, is_whole):
+    fragment = only("step=1 loss=0.900 lr=2.5e-05\nstep=2 loss=0.700 lr=2.5e-05\n" + last)
+    assert (3 in points(fragment)["train/loss"]) == is_whole
+    assert bool(fragment.notes) != is_whole

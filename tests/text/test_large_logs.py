@@ -1,0 +1,67 @@
+"""What only shows in logs of many blocks, many shapes or many names."""
+
+import random
+import string
+
+import pytest
+from text_logs import SAMPLES, fragments, only, points
+
+from tlsync.adapters.text import reader, scan
+from tlsync.errors import ReadError
+from tlsync.files.file import File
+
+
+def word(rng):
+    return "".join(rng.choices(string.ascii_lowercase, k=8))
+
+
+@pytest.mark.parametrize("path", SAMPLES, ids=lambda path: path.stem)
+def test_the_edges_of_pieces_change_nothing(path, monkeypatch):
+    whole = [points(fragment) for fragment in fragments(path.read_bytes())]
+    monkeypatch.setattr(scan, "PIECE_BYTES", 150)
+    assert repr([points(fragment) for fragment in fragments(path.read_bytes())]) == repr(whole)
+
+
+def test_metrics_that_come_and_go_at_random_are_read_in_few_shapes(monkeypatch):
+    rng = random.Random(0)
+    rows = [
+        {"loss": 0.5} | {f"part{n}": step + n / 4 for n in range(30) if rng.random() < 0.3}
+        for step in range(2000)
+    ]
+    text = "".join(
+        f"step={step} {' '.join(f'{k}={v}' for k, v in row.items())} note {word(rng)}\n"
+        for step, row in enumerate(rows)
+    )
+    shapes_read = []
+    read_line = scan.read_line
+    monkeypatch.setattr(scan, "read_line", lambda *a: shapes_read.append(a) or read_line(*a))
+    read = points(only(text))
+    assert read["train/part17"] == {
+        s: row["part17"] for s, row in enumerate(rows) if "part17" in row
+    }
+    assert len(read) == 31
+    assert len(shapes_read) < 100
+
+
+def test_too_many_metrics_are_refused(monkeypatch):
+    monkeypatch.setattr("tlsync.adapters.text.store.MAX_METRICS", 10)
+    lines = (f"step {step} loss_{n} 0.5\n" for step in range(2) for n in range(40))
+    with pytest.raises(ReadError, match="distinct metrics"):
+        fragments("".join(lines))
+
+
+def test_names_seen_once_do_not_count_towards_the_limit(monkeypatch):
+    monkeypatch.setattr("tlsync.adapters.text.store.MAX_METRICS", 10)
+    monkeypatch.setattr(scan, "PIECE_BYTES", 500)
+    rng = random.Random(0)
+    text = "".join(f"step {step} loss 0.5\n{word(rng)}: 0.25\n" for step in range(200))
+    assert points(only(text)) == {"train/loss": dict.fromkeys(range(200), 0.5)}
+
+
+def test_a_large_text_data_set_is_turned_down_from_its_sample():
+    rng = random.Random(0)
+    lines = (
+        f"Step {n % 9}: the train lost {word(rng)} time, a loss for all.\n" for n in range(40_000)
+    )
+    text = "It cost 3.50 a ticket.\n" + "".join(lines)
+    assert not reader.sniff(File.from_bytes(text.encode(), "stories.txt"))
