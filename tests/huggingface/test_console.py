@@ -177,6 +177,7 @@ def test_status(log, status):
         "{'loss': 0.5, 'learning_rate': 0.1, 'epoch': 0.5, 'step': 10}\n" * 5,
         "{'loss': 0.5, 'learning_rate': 0.1, 'epoch': 1}\n" * 5,
         "{'epoch': 1.0, 'loss': 0.5, 'learning_rate': 0.1}\n" * 5,
+        f"TrainOutput(global_step=40, metrics={SUMMARY.strip()})\n",
         BANNER + " 50%|██  | 20/40 [00:10<00:10,  2.00it/s]\n" + TRACEBACK,
     ],
 )

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from tlsync.files.file import File
+from tlsync.files.file import HEAD_BYTES, SAMPLE_WINDOWS, File
 from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
@@ -22,7 +22,7 @@ def sniff(file: File) -> bool:
     sample = file.sample
     if _TRAINER_DICT.search(sample):
         return True
-    is_partial = file.packed or len(sample) < file.size
+    is_partial = file.packed or file.size > SAMPLE_WINDOWS * HEAD_BYTES
     return is_partial and bool(_BANNER in sample or b"it/s]" in sample or b"s/it]" in sample)
 
 

@@ -35,6 +35,8 @@ class Attempt:
     marks: Marks
     # That stream is another file, so its positions say nothing about the records.
     apart: bool
+    # The attempt before it did not finish.
+    is_retry: bool
     bar: Frames | None = None
     banner: Banner | None = None
 
@@ -95,8 +97,8 @@ def attempts_in(transcript: Transcript, stderr: Transcript | None) -> list[Attem
     for start, end in pairwise(_cuts(lines, np.searchsorted(sorted(launches), lines.position))):
         after = lines.position[start - 1] if start else -1
         before = lines.position[end] if end < len(lines) else inf
-        rows = np.arange(start, end)
-        attempt = Attempt(lines.take(rows), after, before, beside.frames, marks, bool(stderr))
+        own, is_retry = lines.take(np.arange(start, end)), attempts and not attempts[-1].finished
+        attempt = Attempt(own, after, before, beside.frames, marks, bool(stderr), bool(is_retry))
         if len(attempt.own):
             bar = under[start + attempt.own[0]]
             attempts.append(replace(attempt, bar=bars[bar]) if bar > taken else attempt)
@@ -123,7 +125,7 @@ def _once_each(lines: Lines) -> Lines:
     lengths = np.diff(ends, prepend=-1)
     # A stuck loss repeats too, but not every value of a curve.
     telling = is_loss[ends] if is_loss[ends].sum() > 1 else lines.kind[ends] != Kind.RESULT
-    varies = len(np.unique(value[ends[telling]])) > 1
+    varies = np.nan_to_num(np.diff(value[ends[telling]])).any()
     copies = lengths[telling][:-1].min() if varies else 1
     from_the_end = np.repeat(ends, lengths) - np.arange(len(lines))
     kept = np.where(lines.kind == Kind.SUMMARY, from_the_end == 0, from_the_end % copies == 0)

@@ -10,7 +10,7 @@ from tlsync.adapters.huggingface.console.attempts import Attempt
 from tlsync.adapters.huggingface.console.evidence import Evidence
 from tlsync.adapters.huggingface.records import MAX_STEP, Kind
 from tlsync.adapters.huggingface.steps.epochs import ANY, Span
-from tlsync.adapters.huggingface.steps.puzzle import Bounds, Clue, Puzzle
+from tlsync.adapters.huggingface.steps.puzzle import Bounds, Clue, Puzzle, usual_gap
 from tlsync.model import Ints, Param
 from tlsync.reader import Hints
 
@@ -19,7 +19,11 @@ def puzzle(evidence: Evidence) -> Puzzle:
     attempt, pins = evidence.attempt, evidence.pins
     low = np.maximum(evidence.lines.kind == Kind.LOSS, float(evidence.continued_from))
     bounds = Bounds(np.where(np.isnan(pins), low, pins), np.where(np.isnan(pins), inf, pins))
-    return Puzzle(evidence.lines.kind, attempt.event, attempt.epochs, bounds, evidence.total)
+    epochs = attempt.epochs
+    # The Trainer plans endless epochs for a data set with no length.
+    if evidence.banner.get("num_train_epochs", 0) > MAX_STEP:
+        epochs = epochs.first_pass()
+    return Puzzle(evidence.lines.kind, attempt.event, epochs, bounds, evidence.total)
 
 
 def facts(evidence: Evidence) -> Iterator[Clue]:
@@ -53,18 +57,8 @@ def guesses(evidence: Evidence) -> Iterator[Clue]:
     if isfinite(total.high) and (end := schedule.epoch_of_zero_rate(attempt)):
         rate = Span(total.low / end * 0.995, total.high / end * 1.005)
         yield Clue(f"the learning rate's fall over {_in_words(total)}", rate, proves=False)
-    if len(gaps := np.diff(np.unique(frames.redraws.count))):
-        yield every(
-            evidence,
-            int(np.sort(gaps.astype(int))[len(gaps) // 2]),
-            "the bar's redraws",
-            proves=False,
-        )
-    yield from _ceilings(attempt, "the bar's frames", frames.position, frames.count)
-    saved = np.array(attempt.marks.checkpoints, np.int64).reshape(-1, 2)
-    yield from _ceilings(attempt, "the checkpoints' names", *saved[saved[:, 0] < attempt.before].T)
-    if attempt.finished and isfinite(total.high):
-        yield Clue(_in_words(total), last_step=total, proves=False)
+    if gap := usual_gap(frames.redraws.count):
+        yield every(evidence, gap, "the bar's redraws", proves=False)
     elif attempt.finished and isfinite(evidence.runtime_steps.high):
         # These are the steps since a checkpoint, which lies up to one interval before the start.
         epochs, steps = attempt.epochs.printed, evidence.runtime_steps

@@ -63,7 +63,9 @@ class Evidence:
             count, total = frame.count[0], frame.total[0]
             on_time = abs(frame.seconds[0] - runtime) <= 2 + runtime * 0.05
             adds_up = any(counted.low <= steps <= counted.high for steps in (count, total))
-            if count and on_time and (adds_up or (self.starts_late and total > counted.high)):
+            # transformers 5 counts a resume's own steps only.
+            may_be_resumed = self.starts_late or (attempt.marks.quoted and count == total)
+            if count and on_time and (adds_up or (may_be_resumed and total > counted.high)):
                 return frame
         return None
 
@@ -94,9 +96,8 @@ class Evidence:
             return Span(total, total)
         # transformers 5 counts only this process's steps, and a lone record may hide a resume.
         events = max(len(self.attempt.events(kind)) for kind in (Kind.LOSS, Kind.EVAL))
-        if self.attempt.marks.quoted and (events < 2 or self.starts_late):
-            return ANY
-        return self.runtime_steps
+        may_be_resumed = events < 2 or self.starts_late or self.attempt.is_retry
+        return ANY if self.attempt.marks.quoted and may_be_resumed else self.runtime_steps
 
     @cached_property
     def continued_from(self) -> int:

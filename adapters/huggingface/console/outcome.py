@@ -10,7 +10,7 @@ import numpy as np
 from tlsync.adapters.huggingface.console.evidence import Evidence
 from tlsync.adapters.huggingface.console.redraws import BUFFER_BYTES
 from tlsync.adapters.huggingface.records import DATASET_SIZE, MAX_STEP, Kind
-from tlsync.adapters.huggingface.steps.puzzle import Solution
+from tlsync.adapters.huggingface.steps.puzzle import Solution, usual_gap
 from tlsync.fragment import LAST_STEP, Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis, TimeBasis
 
@@ -32,9 +32,7 @@ class Outcome:
 
     @property
     def interval(self) -> int:
-        """The usual gap between losses, or 0."""
-        gaps = np.sort(np.diff(self.loss_steps))
-        return int(gaps[len(gaps) // 2]) if len(gaps) else 0
+        return usual_gap(self.loss_steps)
 
     def fragment(self, *, growing: bool, is_told: bool) -> Fragment:
         """A growing log keeps back its unproved steps, unless the user has told them."""

@@ -71,9 +71,14 @@ def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     steps = redraws.count[:count].astype(float)
     # With redraws left over, one of the script's own may have slipped in. That breaks the grid.
     losses = steps[attempt.training.kind[: len(steps)] == Kind.LOSS]
-    if not attempt.finished and len(np.unique(np.diff(losses)[1:])) > 1:
+    if not attempt.finished and not _is_grid(losses[losses > 1]):
         return np.empty(0), False
     return steps, attempt.finished
+
+
+def _is_grid(steps: Floats) -> bool:
+    gaps = np.diff(steps)
+    return not len(gaps) or bool((gaps == gaps[0]).all() and steps[0] % gaps[0] == 0)
 
 
 def _rise(attempt: Attempt, steps: Floats) -> bool:

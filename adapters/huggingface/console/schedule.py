@@ -16,7 +16,7 @@ def ran_to_the_end(attempt: Attempt) -> bool:
     rates, epochs = _rates(attempt)
     if len(rates) and rates[-1] == 0:
         return True
-    if len(rates) < 2 or not 0 < rates[-1] < rates[-2]:
+    if len(rates) < (4 if ends_on_eval else 2) or not 0 < rates[-1] < rates[-2]:
         return not ends_on_eval
     # Near zero a cosine falls with the square of what is left.
     ratio, falling = rates[-2] / rates[-1], rates[np.argmax(rates) + 1 :]
@@ -25,7 +25,7 @@ def ran_to_the_end(attempt: Attempt) -> bool:
     gap = (epochs[-1] - epochs[0]) / (len(epochs) - 1)
     after_last_loss = min(1, (epoch[-1] - epochs[-1]) / gap) if gap > 0 else 1
     # A stop at an evaluation leaves a good part of the gap between two. The rate lags by a step.
-    allowed = len(rates) / len(attempt.events(Kind.EVAL)) / 4 if ends_on_eval else 2
+    allowed = len(rates) / len(attempt.events(Kind.EVAL)) / 8 if ends_on_eval else 2
     return bool(intervals_left - after_last_loss <= allowed)
 
 

@@ -100,7 +100,7 @@ def _is_resume(outcome: Outcome, previous: Outcome | None) -> bool:
         is_known = not outcome.solution.basis.is_guess
         return is_known and Epochs(losses, losses, losses).start_late()
     # Too few records to show an interval: it must take up where an unfinished attempt was.
-    if previous is None or previous.evidence.attempt.finished:
+    if previous is None or not evidence.attempt.is_retry:
         return False
     further = evidence.attempt.epochs.printed[0] > previous.evidence.attempt.epochs.printed[0]
     return bool(further) and not (evidence.total & previous.evidence.total).is_empty

@@ -110,6 +110,13 @@ def first_of_events(wanted: Mask, event: Ints) -> Ints:
     return np.flatnonzero(wanted & (np.diff(event, prepend=-1) > 0))
 
 
+def usual_gap(steps: Ints) -> int:
+    """The median rise between neighbours, or 0."""
+    gaps = np.diff(steps)
+    gaps = np.sort(gaps[gaps > 0])
+    return int(gaps[len(gaps) // 2]) if len(gaps) else 0
+
+
 def roundest_first(span: Span) -> Iterator[int]:
     """The whole numbers in `span`. Of equally round ones, those near its middle come first."""
     span &= Span(0, MAX_STEP)

@@ -84,7 +84,7 @@ def _layouts(puzzle: Puzzle, clue: Clue) -> Layouts | None:
     variants = [(puzzle, clue.rate)]
     if isfinite(puzzle.total.high) and puzzle.epochs.printed[0] < 1 <= puzzle.epochs.printed[-1]:
         streamed = replace(puzzle, epochs=puzzle.epochs.first_pass())
-        variants.append((streamed, puzzle.total))
+        variants.append((streamed, puzzle.total & clue.rate))
     evals_may_stray = (True, False) if not isfinite(clue.eval_interval.high) else (True,)
     for regular_evals, (variant, rate) in product(evals_may_stray, variants):
         low, high = variant.bounds.low.copy(), variant.bounds.high.copy()
@@ -97,7 +97,7 @@ def _layouts(puzzle: Puzzle, clue: Clue) -> Layouts | None:
         has_interval = isfinite(clue.interval.high) and (variant.kind == Kind.LOSS).any()
         if not has_interval and not (bounds.high < MAX_STEP).all():
             return None
-        search = _Search(variant, clue, regular_evals)
+        search = _Search(variant, clue, regular_evals, may_start_late=variant is puzzle)
         limit = min(MAX_LAYOUTS, max(4, MAX_CELLS // len(low)))
         if ways := list(islice(search.ways(bounds), limit)):
             return Layouts(_ranked(variant, ways), search.complete and len(ways) < limit)
@@ -109,6 +109,7 @@ class _Search:
     puzzle: Puzzle
     clue: Clue
     regular_evals: bool
+    may_start_late: bool
     complete: bool = True
     effort: int = 0
 
@@ -144,7 +145,7 @@ class _Search:
                 ):
                     found = True
                     yield placed
-            if found:
+            if found or not self.may_start_late:
                 return
 
     def _exceptions(
