@@ -10,7 +10,7 @@ from moto.server import ThreadedMotoServer
 
 @contextmanager
 def s3_server(bucket="bucket"):
-    """Yields a file system with one empty bucket. `s3://` URLs lead there, in child processes too."""
+    """Yields a file system with an empty bucket. `s3://` URLs lead there, in children too."""
     server = ThreadedMotoServer(ip_address="127.0.0.1", port=0, verbose=False)
     server.start()
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("AWS_", "FSSPEC_"))}
