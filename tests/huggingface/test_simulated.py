@@ -38,7 +38,7 @@ def test_provable_logs_come_out_right_and_most_are_proved(outcomes):
 
     assert len(provable) > len(SEEDS) / 2
     assert right >= 0.97 * len(provable)
-    assert proved >= 0.88 * len(provable)
+    assert proved >= 0.9 * len(provable)
 
 
 def test_every_printed_loss_is_read_once(outcomes):

@@ -19,10 +19,7 @@ def puzzle(evidence: Evidence) -> Puzzle:
     attempt, pins = evidence.attempt, evidence.pins
     low = np.maximum(evidence.lines.kind == Kind.LOSS, float(evidence.continued_from))
     bounds = Bounds(np.where(np.isnan(pins), low, pins), np.where(np.isnan(pins), inf, pins))
-    epochs = attempt.epochs
-    # The Trainer plans endless epochs for a data set with no length.
-    if evidence.banner.get("num_train_epochs", 0) > MAX_STEP:
-        epochs = epochs.first_pass()
+    epochs = attempt.epochs.first_pass() if evidence.is_streamed else attempt.epochs
     return Puzzle(evidence.lines.kind, attempt.event, epochs, bounds, evidence.total)
 
 
@@ -30,6 +27,8 @@ def facts(evidence: Evidence) -> Iterator[Clue]:
     attempt = evidence.attempt
     if not np.isnan(evidence.pins).all():
         yield Clue("the steps printed" if evidence.is_stated.any() else "the bar's redraws")
+    if evidence.is_streamed:
+        yield Clue("a data set with no length", rate=evidence.total)
     if evidence.closing_frame is not None:
         end = int(evidence.closing_frame.count[0])
         yield Clue(f"a bar ending at {end}", last_step=Span(end, end))
@@ -59,6 +58,11 @@ def guesses(evidence: Evidence) -> Iterator[Clue]:
         yield Clue(f"the learning rate's fall over {_in_words(total)}", rate, proves=False)
     if gap := usual_gap(frames.redraws.count):
         yield every(evidence, gap, "the bar's redraws", proves=False)
+    yield from _ceilings(attempt, "the bar's frames", frames.position, frames.count)
+    saved = np.array(attempt.marks.checkpoints, np.int64).reshape(-1, 2)
+    yield from _ceilings(attempt, "the checkpoints' names", *saved[saved[:, 0] < attempt.before].T)
+    if attempt.finished and isfinite(total.high):
+        yield Clue(_in_words(total), last_step=total, proves=False)
     elif attempt.finished and isfinite(evidence.runtime_steps.high):
         # These are the steps since a checkpoint, which lies up to one interval before the start.
         epochs, steps = attempt.epochs.printed, evidence.runtime_steps

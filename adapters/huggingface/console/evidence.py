@@ -23,6 +23,8 @@ class Evidence:
         self.attempt = attempt
         self.lines = attempt.training
         self.banner = attempt.banner.numbers if attempt.banner else {}
+        # The Trainer plans endless epochs for a data set with no length.
+        self.is_streamed = self.banner.get("num_train_epochs", 0) > MAX_STEP
         stated = self.lines.records.values("step", "global_step")
         self.is_stated = are_steps(stated)
         # The steps that need no solving, and NaN for the others.
