@@ -59,6 +59,8 @@ class Form(NamedTuple):
     has_metrics: bool = False
     # What the line says outside the names of its metrics.
     split: str | None = None
+    # One of its names is a known metric's. Stray lines with a counter then stay out of the way.
+    telling: bool = False
     # Its values are averages so far, so those of a pass's last line are the result.
     averaged: bool = False
     # It is printed before the line that has its step.

@@ -24,7 +24,7 @@ _WORDS = (
 _NUMBER_AFTER = re.compile(
     rb"[^\n\r\d]{0,30}?[\s:=(\['\"#\x80-\xff][-+]?(?:\d|nan)[^\n\r]{0,40}|[a-z]{0,5}\d[^\n\r]{0,40}"
 )
-_FRACTION = re.compile(rb"\d\.\d|\de-\d")
+_FRACTION = re.compile(rb"\d\.\d|\de-\d|reward|episod")
 _ROWS_BELOW = re.compile(rb"[^\n]{0,300}\n(?:[-+|=: ]*\n)?[ |\t]*\d[\d\s|/.,:e%+-]{6}")
 _DOCUMENT = re.compile(
     rb"\n(?:```|(?:def|class) \w+[(:]|import \w[\w.]*(?: as \w+)?;?\n|from [\w.]+ import |#include "

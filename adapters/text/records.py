@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.text.layout import Form, Metric, Role
+from tlsync.adapters.text.layout import Counter, Form, Metric, Role
 from tlsync.adapters.text.vocabulary import is_metric
 from tlsync.model import Floats, Ints
 
@@ -76,6 +76,10 @@ class Records:
                 metrics[metric] = Points(values[own], None if rows is None else new_row[rows[own]])
         numbers = {role: column[kept] for role, column in self.numbers.items()}
         return Records(self.form, self.lines[kept], numbers, metrics)
+
+    def uncounted(self) -> Records:
+        numbers = {k: v for k, v in self.numbers.items() if k not in (Role.COUNT, Role.TOTAL)}
+        return replace(self, form=self.form._replace(counter=Counter.NONE), numbers=numbers)
 
     def with_number(self, role: Role, column: Floats) -> Records:
         return replace(self, numbers={**self.numbers, role: column})

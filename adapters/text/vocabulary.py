@@ -23,7 +23,7 @@ RECORD_CUE = rf"(?i)(?:{_METRIC_CUE}|{_COUNTER_STEMS}|轮)[^\x00]{{0,50}}\x00"
 # What else is worth reading unless it is prose: a heading, a labelled number, a row or a rule.
 OTHER_CUE = (
     rf"(?i){_METRIC_CUE}|{_COUNTER_STEMS}|\b(?:train|e?val|test|optimiz|stop|copypaste)|轮"
-    r"|[:=|]\s*\x00|\x00[\s,]+\x00|/\s*\||^\s*[-+|]{2}"
+    r"|[:=|]\s*\x00|\x00[\s,]+(?:\w+ )?\x00|/\s*\||^\s*[-+|]{2}"
 )
 PROSE_CUE = r"(?:[A-Za-z']+,? ){9}|(?:\x00[a-f]+){3}"
 

@@ -28,7 +28,8 @@ DIALECTS = (
     ),
     Dialect("mfu", r"\| (#) ms \| (#)% \w+# MFU \| (#) tok/s", r"| time: \1 | mfu: \2 | tok/s: \3"),
     Dialect("hellaswag", r"^HellaSwag(?: accuracy)?: #/# ?= ?(#)", r"val HellaSwag accuracy: \1"),
-    Dialect(" ", r"^(#) (train|val) (#)$", r"step \1 \2 loss \3"),
+    Dialect(" ", r"^(#) (train|val) (#)$", r"\1 \2 loss \3"),
+    Dialect("hella", r"^(#) hella (#)$", r"\1 val hellaswag \2"),
     # litgpt repeats the last validation loss on every line, and its own loggers count `iter`.
     Dialect("loss train", r"(iter #) step # (\| loss train: #), val: \S+", r"\1 \2"),
     # Megatron, and DeepSpeed's own lines, whose `step` is not the trainer's
@@ -41,10 +42,15 @@ DIALECTS = (
     Dialect("update:", r"(epoch: #), update: #", r"\1"),
     Dialect("num_updates", r"^(?:\w+ \| )?(epoch #): +# / # (?=.*num_updates)", r"\1 "),
     Dialect(
-        "train | epoch",
-        r"^train \| epoch # \|",
+        "num_updates",
+        r"^(?:train )?(?:\| )?epoch # \| loss ",
         aliases={name: f"train_{name}" for name in ("loss", "nll_loss", "ppl", "accuracy")},
     ),
+    # ESPnet
+    Dialect("epoch", r"^(#)epoch results:", r"epoch \1,"),
+    Dialect("epoch:train", r"^(#)epoch:train:#-(#)batch:", r"epoch \1 batch \2,"),
+    # Composer's `time/` values count from 0, beside its own counter.
+    Dialect("train time/", r"^Train time/.*", ""),
     # OpenMMLab
     Dialect("(", r"\b(Epoch|Iter)\((train|val|test)\)", r"\2 \1"),
     # Detectron2 prints each result twice, and the `copypaste` lines have more digits.
@@ -83,6 +89,8 @@ DIALECTS = (
     ),
     # PyTorch's examples count samples.
     Dialect("train epoch", r"(Train Epoch: #) \[ *(#/#) \( *#%\)\]", r"\1 samples_seen \2"),
+    # The bar of many CIFAR scripts has its counter last.
+    Dialect("| tot:", r"^\[[=>. ]+\] +Step: [^|]*\| Tot: [^|]*\|(.*) (#/#)$", r"\2 [=] - \1"),
     # Darknet
     Dialect(
         " rate,",

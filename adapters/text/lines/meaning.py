@@ -84,6 +84,13 @@ class Meaning:
     def _counter(self, pair: Pair) -> None:
         self._split = split_in(pair.label.text) or self._split
         counter = pair.label.counter
+        if not (self.epoch or self.count):
+            # `run 2, epoch 7`: a whole number before the counter says whose record it is.
+            self.metrics = {
+                metric: own
+                for metric, own in self.metrics.items()
+                if is_metric(metric.name) or not self.line.is_whole(own.number)
+            }
         if pair.label.is_epoch:
             self.epoch = self.epoch or pair
         elif float_like(self.line.spelled(pair.number)) and pair.scale == 1:

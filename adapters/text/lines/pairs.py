@@ -29,7 +29,7 @@ _PROSE = re.compile(
     r"\b(?:at|of|to|from|in|with|for|after|and|on|by|took|than|the|a|has|have|are|got|found|using|"
     r"every|about|over|until)$"
 )
-_ARTICLE = re.compile(r"^(?:(?:the|and|with) )+", re.IGNORECASE)
+_ARTICLE = re.compile(r"^(?:(?:the|and|with|current) )+", re.IGNORECASE)
 _NAME = rf"(?:(?:{'|'.join(SPLITS)}|trainer|time|misc|current|cur|curr) )?"
 _COUNTERS = {
     None: "epoch|ep|e|epochs|epoche|epoca|época",

@@ -25,7 +25,9 @@ _SETTING = pattern(
     r"[:=] ?(?-i:True|False|None|true|false|null)\b|\s--[a-z]{2}|\w+\.\w+\.\w+=[a-z/]"
 )
 _DOTTED = pattern(r"[\w#-]+ \.{2,} \S+$")
-_CODE = pattern(r"^(?:File .*line #|(?:print|assert|return|if|for|self\.|logger\.|>>>)[ (\w]*[(=])")
+_CODE = pattern(
+    r"^(?:File .*line #|(?:def|class|print|assert|return|if|for|self\.|logger\.|>>>)[ (\w]*[(=])"
+)
 
 
 def read_line(shape: str, numbers: list[str], heading: Heading) -> Layout | None:
@@ -112,7 +114,8 @@ def _form(
         if Role.COUNT not in bar or not (metrics or meaning.epoch):
             return Form(split=split) if split else None
 
-    form = Form(style, counter, meaning.epoch is not None, bool(metrics), split)
+    telling = style is Style.PLAIN and any(is_metric(metric.name) for metric in metrics)
+    form = Form(style, counter, meaning.epoch is not None, bool(metrics), split, telling)
     averaged = form.held_out and bool(averages) and counter in (Counter.UNNAMED, Counter.BATCH)
     tag = meaning.tag()
     for metric, pair in metrics.items():
@@ -136,6 +139,8 @@ def _believable(meaning: Meaning, style: Style, *, in_bar: bool) -> dict[Metric,
         if vocabulary.natural_split(metric.name) or metric.split or "/" in metric.name:
             return pair.label.explicit or fractional
         explicit = pair.label.explicit
+        if meaning.counter is Counter.UNNAMED:
+            return fractional
         return explicit or fractional if counted else explicit and fractional
 
     return {m: pair for m, pair in meaning.metrics.items() if looks_the_part(m, pair)}

@@ -51,7 +51,8 @@ def _cuts(groups: list[Records]) -> list[int]:
     cuts, earliest = leader.lines[falls], leader.lines[falls - 1]
     # An attempt may open with another line: its first heading, or an evaluation at step 0.
     for group in counted if len(cuts) else ():
-        lines = np.append(group.lines[_falls(group)], _END_OF_FILE)
+        first = group.lines[:1][_position(group)[0][:1] <= 1]
+        lines = np.concatenate((first, group.lines[_falls(group)], [_END_OF_FILE]))
         cuts = np.minimum(cuts, lines[np.searchsorted(lines, earliest, "right")])
 
     # Another script's output, before or after the leader's, has cuts of its own.

@@ -78,7 +78,9 @@ def _is_per_epoch(records: Records, epochs: Floats) -> bool:
         return bool((counts[turns + 1] <= counts[turns]).mean() >= 0.5)
     if records.form.counter is Counter.GLOBAL or not np.isfinite(records.totals[-1]):
         return False
-    return counts_batches(records) or bool(counts[-1] >= records.totals[-1] - stride_of(counts))
+    return counts_batches(records) or bool(
+        0 <= records.totals[-1] - counts[-1] <= stride_of(counts)
+    )
 
 
 def _as_logged(main: Records, groups: list[Records]) -> Axis:
@@ -96,7 +98,7 @@ def _keeps_time_with(records: Records, main: Records) -> bool:
     if not records.metrics:
         return records.form.counter is main.form.counter
     if records.form.counter is Counter.UNNAMED and not records.has_known_metric:
-        return False
+        return main.form.counter is Counter.UNNAMED
     return bool(restarts(records).sum() <= 1 or records.form.counter is main.form.counter)
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Form, Role, Style
 from tlsync.adapters.text.records import Points, Records, before, first_of_each, last_of_each
+from tlsync.adapters.text.trainings.twins import told_apart
 from tlsync.model import Floats, Ints
 
 # Far above any training, and low enough for epochs times batches to stay exact.
@@ -19,7 +20,10 @@ def in_context(found: list[Records]) -> list[Records]:
     groups = [group for group in _unboxed(groups) if not _is_setting(group)]
     groups = [_with_splits(group, groups) for group in groups]
     source = _epoch_source(groups)
-    return [_with_epochs(group, source) for group in groups]
+    groups = [
+        dated for group in groups if len(dated := _with_epochs(_without_length(group), source))
+    ]
+    return [part for group in groups for part in told_apart(group, groups)]
 
 
 def _sound(records: Records) -> Records:
@@ -53,6 +57,15 @@ def _is_setting(records: Records) -> bool:
     if records.has_known_metric or records.form.split or {Role.EPOCHS, Role.TOTAL} & set(numbers):
         return False
     return bool(counters) and all(1 < column.min() == column.max() for column in counters)
+
+
+def _without_length(records: Records) -> Records:
+    """The `steps: 266` of every epoch's summary is the epoch's length."""
+    epochs = records.epochs
+    if epochs is None or not records.form.counter or Role.TOTAL in records.numbers:
+        return records
+    is_constant = epochs[0] != epochs[-1] and records.counts.min() == records.counts.max()
+    return records.uncounted() if is_constant else records
 
 
 def _unboxed(groups: list[Records]) -> list[Records]:

@@ -27,7 +27,7 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
         elif group.form.held_out:
             settled.append(_pass_ends(group, training))
         elif not group.metrics:
-            settled.append(_uncounted(group))
+            settled.append(group.uncounted())
         elif group.epochs is not None:
             settled.append(_epoch_ends(group, group.epochs, last_epoch, live=live))
         elif not (printed or live):
@@ -80,7 +80,7 @@ def _pass_ends(records: Records, training: Records | None) -> Records:
     # Printed batches may count from 0, but a bar ends at its total.
     last = records.totals - (records.form.style is not Style.BAR)
     ended = last_of_each(passes) & ~(records.counts < last)
-    return _uncounted(replace(records, metrics=metrics).where(ended))
+    return replace(records, metrics=metrics).where(ended).uncounted()
 
 
 def _epoch_ends(bar: Records, epochs: Floats, last_epoch: float, *, live: bool) -> Records:
@@ -95,9 +95,4 @@ def _epoch_ends(bar: Records, epochs: Floats, last_epoch: float, *, live: bool) 
     first_pass = passes == passes[opens][np.cumsum(opens) - 1]
     over = epochs < last_epoch
     ended = (over & (bar.counts > 0)) | ((bar.counts >= bar.totals) & (not live))
-    return _uncounted(bar.where(last_of_each(passes) & first_pass & ended))
-
-
-def _uncounted(records: Records) -> Records:
-    numbers = {k: v for k, v in records.numbers.items() if k not in (Role.COUNT, Role.TOTAL)}
-    return replace(records, form=records.form._replace(counter=Counter.NONE), numbers=numbers)
+    return bar.where(last_of_each(passes) & first_pass & ended).uncounted()

@@ -16,6 +16,8 @@ from tlsync.fragment import Column
 from tlsync.model import StepBasis
 from tlsync.names import canonical, split_of
 
+_UNIX_TIMES = 1.2e9, 2.2e9
+
 
 def shows_training(placed: Placed, axis: Axis) -> bool:
     """Whether this series alone proves a training. Other programs count and measure too."""
@@ -28,9 +30,7 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         return named and is_own and is_loss(name) and (has_extent or is_end_of_a_bar)
     if named and is_metric(name):
         return True
-    first = placed.values[:1000]
-    first = first[np.isfinite(first)]
-    measured = bool((first % 1).any() and first.min() < first.max())
+    measured = _is_measured(placed)
     if named:
         is_own = placed.records in axis.steps
         return is_own and measured and len(placed) > 2 and not is_timing(name)
@@ -51,10 +51,22 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
         form = placed.records.form
         says_so = form.held_out or placed.closing or split_of(placed.metric.name)
         is_result = (placed.held_out and says_so) or form.has_epoch or len(axis.main) == 1
-        is_count = float(placed.values[0]).is_integer() and not placed.records.form.has_epoch
+        is_count = (
+            placed.values[0] > 100
+            and float(placed.values[0]).is_integer()
+            and not placed.records.form.has_epoch
+        )
         return known and bool(is_result) and not is_count
-    is_constant = bool((placed.values == placed.values[0]).all())
-    return known or not is_constant or placed.metric.split == "train"
+    if known or "/" in placed.metric.name or placed.metric.split == "train":
+        return True
+    return _is_measured(placed) and not _UNIX_TIMES[0] < placed.values[0] < _UNIX_TIMES[1]
+
+
+def _is_measured(placed: Placed) -> bool:
+    """Sizes and identifiers are whole numbers, and settings never change."""
+    first = placed.values[:1000]
+    first = first[np.isfinite(first)]
+    return bool((first % 1).any() and first.min() < first.max())
 
 
 def columns_of(series: list[Placed], clock: Clock) -> Iterator[Column]:
