@@ -6,7 +6,7 @@ import os
 import re
 from dataclasses import dataclass
 from pathlib import Path
-from urllib.parse import quote, unquote
+from urllib.parse import unquote
 
 from tlsync.errors import UsageError
 from tlsync.secrets import MASK, mask
@@ -33,7 +33,7 @@ class Address:
         scheme = _SCHEME.match(uri)
         kind = (scheme[1] or scheme[2]) if scheme else "file"
         if kind == "sqlite":
-            name = unquote(uri.partition(":///")[2].partition("?")[0])
+            name = _sqlite_name(uri)
             if name in ("", ":memory:"):
                 raise UsageError(f"{uri} names no file; write it like {DEFAULT_URI}")
             path = Path(name).absolute()
@@ -71,5 +71,19 @@ class Address:
         return self.hide(self.uri)
 
 
+# Whether `%20` is a space depends on SQLAlchemy's version. It is slow to import, so these two ask
+# it only about such a path.
+def _sqlite_name(uri: str) -> str:
+    if "%" not in uri:
+        return uri.partition(":///")[2].partition("?")[0]
+    from sqlalchemy import make_url
+
+    return make_url(uri).database or ""
+
+
 def sqlite_uri(path: Path) -> str:
-    return "sqlite:///" + re.sub("[%?]", lambda found: quote(found[0]), str(path))
+    if not re.search("[%?]", str(path)):
+        return f"sqlite:///{path}"
+    from sqlalchemy import URL
+
+    return str(URL.create("sqlite", database=str(path)))

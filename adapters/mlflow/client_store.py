@@ -15,7 +15,13 @@ from tlsync.adapters.mlflow import client, legal, tags
 from tlsync.adapters.mlflow.address import Address
 from tlsync.adapters.mlflow.attachments import attach_logs
 from tlsync.adapters.mlflow.draft import Draft, aside_tags
-from tlsync.adapters.mlflow.failures import deleted_experiment, explain, is_refusal, vanished_run
+from tlsync.adapters.mlflow.failures import (
+    deleted_experiment,
+    explain,
+    is_collision,
+    is_refusal,
+    vanished_run,
+)
 from tlsync.adapters.mlflow.store import Held, series_of
 from tlsync.errors import SinkError
 from tlsync.model import Series
@@ -24,7 +30,7 @@ from tlsync.record import Record
 IN_FLIGHT = 4
 POINTS_A_REQUEST = 1000
 TAGS_A_REQUEST = 100
-CREATE_TRIES = 5
+TRIES = 5
 
 _ACTIVE, _ALL = 1, 3  # MLflow's ViewType
 
@@ -120,7 +126,7 @@ class ClientStore:
     def _elect(self, draft: Draft, experiment_id: str) -> Held | None:
         """Of the runs created for this draft a complete one wins, else the lowest id."""
         found = self._search([experiment_id], f"tags.`{tags.CLAIM}` = '{draft.claim}'", _ACTIVE)
-        twins = [held for held in map(_held, found) if tags.SUPERSEDED_BY not in held.tags]
+        twins = list(filter(draft.is_twin, map(_held, found)))
         twins.sort(key=lambda held: (not tags.record_in(held.tags, held.id).complete, held.id))
         for loser in twins[1:]:
             try:
@@ -141,7 +147,7 @@ class ClientStore:
         if not (pending := _record_tags(change.record.pending())).items() <= held.tags.items():
             self._set_tags(held.id, pending)
         if params := draft.new_params(held):
-            self._client.log_batch(held.id, params=[Param(*pair) for pair in params.items()])
+            self._log(held.id, params=[Param(*pair) for pair in params.items()])
         self._set_tags(held.id, draft.new_tags(held, replaced))
         for wave in _waves(draft.points):
             list(senders.map(partial(self._send, held.id), wave))
@@ -163,13 +169,23 @@ class ClientStore:
         for key, series in batch:
             columns = (series.values, legal.milliseconds(series.times), series.steps)
             metrics += map(Metric, repeat(key), *(column.tolist() for column in columns))
-        self._client.log_batch(run_id, metrics)
+        self._log(run_id, metrics=metrics)
 
     def _set_tags(self, run_id: str, pairs: Mapping[str, str]) -> None:
         from mlflow.entities import RunTag
 
         if pairs:
-            self._client.log_batch(run_id, tags=[RunTag(*pair) for pair in pairs.items()])
+            self._log(run_id, tags=[RunTag(*pair) for pair in pairs.items()])
+
+    def _log(self, run_id: str, **entities: list[Any]) -> None:
+        """Two syncs that insert the same row collide. Sent again, the row is skipped."""
+        for tries_left in reversed(range(TRIES)):
+            try:
+                self._client.log_batch(run_id, **entities)
+                return
+            except Exception as error:
+                if not (tries_left and is_collision(error)):
+                    raise
 
     def _revived(self, run_id: str, was_deleted: bool) -> Held:
         if was_deleted:
@@ -195,7 +211,7 @@ def _create_then_look(create: Callable[[], object], look: Callable[[], Any]) -> 
     from mlflow.exceptions import MlflowException
 
     failure: Exception = SinkError("what was just created is not there; sync again")
-    for _ in range(CREATE_TRIES):
+    for _ in range(TRIES):
         try:
             create()
         except MlflowException as error:

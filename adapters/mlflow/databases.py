@@ -27,6 +27,10 @@ from tlsync.model import Series
 METRIC_COLUMNS = "run_uuid, key, value, timestamp, step, is_nan"
 
 
+def marks(count: int, mark: str = "?") -> str:
+    return ", ".join([mark] * count)
+
+
 def metric_columns(series: Series) -> list[np.ndarray]:
     """The last four of `METRIC_COLUMNS`."""
     is_nan = np.isnan(series.values)
@@ -59,8 +63,8 @@ class Database(ABC):
     def insert(self, into: str, rows: Sequence[Sequence[object]], suffix: str = "") -> None:
         for start in range(0, len(rows), 100):
             some = rows[start : start + 100]
-            marks = ", ".join([f"({', '.join('?' * len(some[0]))})"] * len(some))
-            self.query(f"INSERT INTO {into} VALUES {marks} {suffix}", *chain.from_iterable(some))
+            values = marks(len(some), f"({marks(len(some[0]))})")
+            self.query(f"INSERT INTO {into} VALUES {values} {suffix}", *chain.from_iterable(some))
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
@@ -133,8 +137,8 @@ class Sqlite(Database):
 @cache
 def _insert_metrics(rows: int) -> str:
     # OR FAIL spares SQLite a journal for each statement: the transaction is rolled back anyway.
-    marks = ", ".join(["(?1, ?2, ?, ?, ?, ?)"] * rows)
-    return f"INSERT OR FAIL INTO metrics ({METRIC_COLUMNS}) VALUES {marks}"
+    values = marks(rows, "(?1, ?2, ?, ?, ?, ?)")
+    return f"INSERT OR FAIL INTO metrics ({METRIC_COLUMNS}) VALUES {values}"
 
 
 class Postgres(Database):

@@ -105,6 +105,10 @@ class Draft:
         """What a run is created with, beside its record."""
         return {**self._tags, tags.RUN_NAME: self.name, tags.CLAIM: self.claim}
 
+    def is_twin(self, held: Held) -> bool:
+        """Whether a run with this claim is this run. One since renamed or kept aside is not."""
+        return held.name == self.name and tags.SUPERSEDED_BY not in held.tags
+
     def is_done(self, held: Held) -> bool:
         """Whether another sync has made this very change. Any other change is an error."""
         found, record, target = (

@@ -31,6 +31,11 @@ def is_refusal(error: Exception) -> bool:
     return getattr(error, "error_code", None) in _REFUSALS
 
 
+def is_collision(error: Exception) -> bool:
+    """MLflow passes on its database's complaints under this code."""
+    return getattr(error, "error_code", None) == "BAD_REQUEST"
+
+
 def explain(error: Exception, address: Address) -> str:
     message = " ".join(address.hide(str(error)).split()) or type(error).__name__
     if isinstance(error, SinkError):

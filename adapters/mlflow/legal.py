@@ -92,4 +92,5 @@ def with_infinities(stored: Floats) -> Floats:
 
 def milliseconds(seconds: Floats) -> Ints:
     """MLflow refuses a time before 1970."""
-    return np.rint(np.fmin(np.fmax(seconds, 0), 2**52) * 1000).astype(np.int64)
+    bounded: Floats = np.fmin(np.fmax(seconds, 0), 2**52)
+    return np.rint(bounded * 1000).astype(np.int64)

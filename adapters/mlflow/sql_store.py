@@ -8,13 +8,14 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from math import nan
 from pathlib import Path
 
 from tlsync.adapters.mlflow import client, client_store, tags
 from tlsync.adapters.mlflow.address import Address
 from tlsync.adapters.mlflow.attachments import attach_logs
-from tlsync.adapters.mlflow.databases import METRIC_COLUMNS, Database, metric_columns
+from tlsync.adapters.mlflow.databases import METRIC_COLUMNS, Database, marks, metric_columns
 from tlsync.adapters.mlflow.draft import Draft, aside_tags
 from tlsync.adapters.mlflow.failures import deleted_experiment, vanished_run
 from tlsync.adapters.mlflow.legal import Limits
@@ -105,13 +106,11 @@ class SqlStore:
             self._create_experiment(name)
         results: list[str | SinkError] = []
         with self._db.transaction():
-            claimed = self._claimed([draft.claim for draft in drafts if not draft.change.target])
+            twins = self._twins(drafts)
             for draft in drafts:
                 target = draft.change.target
                 try:
-                    results.append(
-                        self._write(draft, target.id if target else claimed.get(draft.claim))
-                    )
+                    results.append(self._write(draft, target.id if target else twins.get(draft)))
                 except SinkError as error:
                     results.append(error)
         return results
@@ -175,18 +174,19 @@ class SqlStore:
         artifacts = f"{location.rstrip('/')}/{run_id}/artifacts"
         return Held(run_id, draft.name, draft.experiment, False, artifacts, tags=draft.first_tags())
 
-    def _claimed(self, claims: Sequence[str]) -> dict[str, str]:
+    def _twins(self, drafts: Sequence[Draft]) -> dict[Draft, str]:
         """The runs that a sync outside the lock, or a task's first try, has already created."""
-        found: dict[str, str] = {}
+        by_claim = {draft.claim: draft for draft in drafts if not draft.change.target}
+        claims, found = list(by_claim), {}
         for start in range(0, len(claims), 900):
             some = claims[start : start + 900]
-            rows = self._db.query(
-                "SELECT t.value, run_uuid FROM tags t JOIN runs r USING (run_uuid) WHERE t.key = ? "
-                f"AND t.value IN ({', '.join('?' * len(some))}) AND r.lifecycle_stage = 'active' "
-                "AND NOT EXISTS (SELECT 1 FROM tags WHERE run_uuid = r.run_uuid AND key = ?)",
-                *(tags.CLAIM, *some, tags.SUPERSEDED_BY),
-            )
-            found.update(rows.fetchall())
+            for claim, run_id in self._db.query(
+                f"SELECT value, run_uuid FROM tags WHERE key = ? AND value IN ({marks(len(some))})",
+                *(tags.CLAIM, *some),
+            ).fetchall():
+                with suppress(SinkError):  # deleted
+                    if by_claim[claim].is_twin(self._held(run_id)):
+                        found[by_claim[claim]] = run_id
         return found
 
     def _experiment(self, name: str) -> tuple[int, str, str]:

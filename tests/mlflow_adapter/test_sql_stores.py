@@ -117,7 +117,7 @@ def test_an_existing_store_is_written_without_importing_mlflow(new_store):
 
 
 def test_only_a_write_creates_the_store(open_sink, tmp_path):
-    sink = open_sink("sqlite:///new%20folder/50%25.db")
+    sink = open_sink("sqlite:///new folder/50%.db")
     with sink.lock():
         assert sink.runs() == sink.write([]) == []
         sink.view([])

@@ -135,6 +135,13 @@ def test_the_same_change_twice_writes_once(sink):
     assert_holds(sink, first, run)
 
 
+def test_a_renamed_run_is_not_taken_for_a_new_one_of_its_old_name(sink, mlflow):
+    old = write(sink, make_run())
+    mlflow.update_run(old.id, name="kept for the paper")
+    new = write(sink, make_run(points=5))
+    assert {run.id for run in sink.runs()} == {old.id, new.id} != {old.id}
+
+
 def test_a_plan_overtaken_by_another_sync_is_refused(sink):
     stored = write(sink, make_run())
     write(sink, run := make_run(points=6), target=stored)
