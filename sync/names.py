@@ -6,7 +6,7 @@ from functools import lru_cache
 
 SPLITS = {
     **dict.fromkeys(("train", "training", "trn"), "train"),
-    **dict.fromkeys(("eval", "evaluation", "val", "valid", "validation", "dev"), "eval"),
+    **dict.fromkeys(("eval", "evaluation", "val", "vali", "valid", "validation", "dev"), "eval"),
     **dict.fromkeys(("test", "testing"), "test"),
 }
 SYNONYMS = {"lr": "learning_rate", "learningrate": "learning_rate", "acc": "accuracy"}
