@@ -6,6 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
+from itertools import compress
 
 import numpy as np
 
@@ -13,7 +14,7 @@ from tlsync.adapters.text.folding import folded
 from tlsync.adapters.text.layout import Heading, Layout
 from tlsync.adapters.text.lines.read import read_line
 from tlsync.adapters.text.records import Records
-from tlsync.adapters.text.shapes import Shaped, distinct, first_places, shaped
+from tlsync.adapters.text.shapes import Shaped, distinct, first_places, shaped, worth_reading
 from tlsync.adapters.text.store import Store
 from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Ints
@@ -23,6 +24,7 @@ PIECE_BYTES = 512 * 1024
 PIECES_AHEAD = 3
 MAX_CACHED_SHAPES = 50_000
 
+_NO_HEADING = Heading()
 _ODD = np.uint64(0x9E3779B97F4A7C15)
 
 
@@ -46,8 +48,8 @@ def scan(blocks: Iterable[bytes]) -> list[Records]:
 
 
 def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
-    """Shaping needs little of the GIL, so it runs ahead of the reading, on a second thread."""
-    with ThreadPoolExecutor(1) as pool:
+    """Shaping needs little of the GIL, so it runs ahead of the reading, on other threads."""
+    with ThreadPoolExecutor(2) as pool:
         ahead: deque[Future[Shaped]] = deque()
         for block in blocks:
             for piece in _pieces(folded(without_frame(without_ansi(block)))):
@@ -71,20 +73,19 @@ def _pieces(block: bytes) -> Iterator[bytes]:
 class _Scanner:
     store: Store = field(default_factory=Store)
     _plans: dict[object, _Plan] = field(default_factory=dict)
-    _heading: Heading = field(default_factory=Heading)
+    _heading: Heading = _NO_HEADING
     _first_line: int = 0
 
     def add(self, piece: Shaped) -> None:
-        if self.store.make_room() or len(self._plans) > MAX_CACHED_SHAPES:
+        if self.store.make_room():
             self._plans.clear()
-        examples = first_places(piece.shape_of).tolist()
-        plans = [_NOISE] * len(examples)
-        for index, shape in piece.shapes.items():
-            plans[index] = self._plans.get(shape) or self._plan(piece, examples[index], shape)
-        plan_of = piece.shape_of
+        if len(self._plans) > MAX_CACHED_SHAPES:
+            kept = {key: plan for key, plan in self._plans.items() if plan is not _NOISE}
+            self._plans = kept if len(kept) < MAX_CACHED_SHAPES // 2 else {}
+        plans, plan_of = self._plans_by_shape(piece), piece.shape_of
         if any(plan.layout.name_slots for plan in plans):
             plans, plan_of = self._split(
-                piece, plans, plan_of, _names_in(piece, plans), [Heading()]
+                piece, plans, plan_of, _names_in(piece, plans), [_NO_HEADING]
             )
         if any(plan.layout.sets or plan.layout.needs_heading for plan in plans):
             headings, heading_of = self._headings(plans, plan_of)
@@ -92,7 +93,15 @@ class _Scanner:
         self._extract(piece, plans, plan_of)
         self._first_line += len(plan_of)
 
-    def _plan(self, piece: Shaped, line: int, key: object, heading: Heading = Heading()) -> _Plan:
+    def _plans_by_shape(self, piece: Shaped) -> list[_Plan]:
+        if new := [shape for shape in piece.shapes if shape not in self._plans]:
+            self._plans |= dict.fromkeys(new, _NOISE)
+            examples = dict(zip(piece.shapes, first_places(piece.shape_of).tolist(), strict=True))
+            for shape in compress(new, worth_reading(new).tolist()):
+                self._plan(piece, examples[shape], shape, _NO_HEADING)
+        return [self._plans[shape] for shape in piece.shapes]
+
+    def _plan(self, piece: Shaped, line: int, key: object, heading: Heading) -> _Plan:
         shape = piece.shapes[int(piece.shape_of[line])].decode(errors="replace")
         layout = read_line(shape, piece.spelled(line), heading)
         plan = _NOISE
@@ -138,7 +147,7 @@ class _Scanner:
             in_force.append(numbered.setdefault(self._heading, len(numbered) + 1))
         heading_of = np.repeat(in_force, np.diff(setters, prepend=0, append=len(plan_of)))
         needs = np.array([plan.layout.needs_heading for plan in plans])[plan_of]
-        return [Heading(), *numbered], heading_of * needs
+        return [_NO_HEADING, *numbered], heading_of * needs
 
     def _extract(self, piece: Shaped, plans: list[_Plan], plan_of: Ints) -> None:
         rows = self.store.add_lines(np.array([p.form for p in plans])[plan_of], self._first_line)

@@ -3,24 +3,20 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import TypeVar
+from itertools import repeat
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
-from numpy.typing import NDArray
 
+from tlsync.adapters.tables.arrow import from_numpy
+from tlsync.adapters.text import arrow
+from tlsync.adapters.text.arrow import Bytes, Mask
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
 from tlsync.model import Floats, Ints
-
-Bytes = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
-T = TypeVar("T", bound=np.generic)
 
 # What stands in a shape for a number.
 SLOT = b"\0"
 # Blank bytes around a block, so that every byte has neighbours to look at.
-_MARGIN = 4
+_MARGIN = b" " * 4
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
 
 
@@ -28,9 +24,8 @@ _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
 class Shaped:
     """A block of lines. `step 10 loss 0.5` has the shape `step _ loss _` and two numbers."""
 
-    # By their numbers. Shapes that are not worth reading are left out.
-    shapes: dict[int, bytes]
-    # For each line, the number of its shape, and the index of its first number.
+    shapes: list[bytes]
+    # For each line, which of `shapes` it has, and the index of its first number.
     shape_of: Ints
     first_number: Ints
     text: bytes
@@ -46,14 +41,13 @@ class Shaped:
         """The values of some numbers and, if not all are, which are valid: `1.2.3` is not."""
         if not len(numbers):
             return np.empty(0), None
-        texts = _strings(self.text, self.edges).take(_arrow(2 * numbers))
+        texts = arrow.take(arrow.strings(self.text, self.edges), 2 * numbers)
         try:
-            return _numpy(texts.cast(pa.float64()), np.float64), None
-        except pa.ArrowInvalid:
-            matches = pc.match_substring_regex(texts, _FLOAT)
-            valid = _numpy(matches.cast(pa.uint8()), np.uint8).view(np.bool_)
+            return arrow.floats(texts), None
+        except ValueError:
+            valid = arrow.matches(texts, _FLOAT)
             values = np.full(len(numbers), np.nan)
-            values[valid] = _numpy(texts.filter(matches).cast(pa.float64()), np.float64)
+            values[valid] = arrow.floats(arrow.take(texts, np.flatnonzero(valid)))
             return values, valid
 
 
@@ -61,42 +55,40 @@ def shaped(block: bytes) -> Shaped:
     """Every CR or LF ends a line, and `block` ends in one."""
     if SLOT in block or b"\r" in block or b"\b" in block:
         block = block.translate(bytes.maketrans(b"\0\r\b", b" \n "))
-    text = b"".join((b" " * _MARGIN, block, b" " * _MARGIN))
+    text = b"".join((_MARGIN, block, _MARGIN))
     codes = np.frombuffer(text, np.uint8)
-    in_number = _numbers(codes)
+    outside = ~_numbers(codes)
     changes = np.zeros(len(codes), np.bool_)
-    np.not_equal(in_number[1:], in_number[:-1], out=changes[1:])
+    np.not_equal(outside[1:], outside[:-1], out=changes[1:])
 
-    kept = (changes | ~in_number) & ~_padding(codes, ascii_only=block.isascii())
-    bits = pa.py_buffer(np.packbits(kept, bitorder="little"))
-    blanked = _arrow(codes * (~in_number).view(np.uint8))
-    rest = _numpy(
-        blanked.filter(pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits])), np.uint8
-    )
+    # Of each number one byte stays, as a SLOT.
+    kept = changes | (outside & ~_padding(codes, ascii_only=block.isascii()))
+    rest = arrow.compress(codes * outside.view(np.uint8), kept)[len(_MARGIN) // 2 :]
     bounds = np.concatenate(([0], np.flatnonzero(rest == ord("\n")) + 1))
-    encoded = _strings(rest, bounds).dictionary_encode()
-
-    record, other, prose = (
-        pc.match_substring_regex(encoded.dictionary, cue)
-        for cue in (RECORD_CUE, OTHER_CUE, PROSE_CUE)
-    )
-    cued = pc.or_(record, pc.and_not(other, prose))
-    indices = np.flatnonzero(_numpy(cued.cast(pa.uint8()), np.uint8)).tolist()
-    shapes = dict(zip(indices, encoded.dictionary.filter(cued).to_pylist(), strict=True))
-    shape_of = _numpy(encoded.indices, np.int32).astype(np.int64)
-    slots = _numpy(pc.count_substring(encoded.dictionary, SLOT), np.int64)
+    shape_of, distinct_shapes = arrow.numbered(arrow.strings(rest, bounds))
+    shapes: list[bytes] = distinct_shapes.to_pylist()
+    slots = np.fromiter(map(bytes.count, shapes, repeat(SLOT)), np.int64, len(shapes))
     first_number = np.concatenate(([0], np.cumsum(slots[shape_of])))
     return Shaped(shapes, shape_of, first_number, text, np.flatnonzero(changes))
 
 
+def worth_reading(shapes: list[bytes]) -> Mask:
+    """Most lines of a noisy log can be told from a record without a closer look."""
+    bounds = np.cumsum([0, *map(len, shapes)])
+    texts = arrow.strings(b"".join(shapes), bounds)
+    other = arrow.matches(texts, OTHER_CUE) & ~arrow.matches(texts, PROSE_CUE)
+    return arrow.matches(texts, RECORD_CUE) | other
+
+
 def distinct(keys: Ints) -> tuple[Ints, Ints]:
     """Each key's number in order of first appearance, and where each first appears."""
-    numbered = _numpy(_arrow(keys).dictionary_encode().indices, np.int32).astype(np.int64)
-    return numbered, first_places(numbered)
+    numbers, _ = arrow.numbered(from_numpy(keys))
+    return numbers, first_places(numbers)
 
 
-def first_places(numbered: Ints) -> Ints:
-    return np.flatnonzero(np.diff(np.maximum.accumulate(numbered), prepend=-1))
+def first_places(numbers: Ints) -> Ints:
+    highest = np.maximum.accumulate(numbers)
+    return np.searchsorted(highest, np.arange(highest[-1] + 1))
 
 
 def _numbers(codes: Bytes) -> Mask:
@@ -109,12 +101,15 @@ def _numbers(codes: Bytes) -> Mask:
     dot = codes == ord(".")
 
     inside = digit.copy()
-    for spelling in (b"nan", b"inf"):
-        found = (lower[1:-3] == spelling[0]) & (lower[2:-2] == spelling[1])
-        found &= lower[3:-1] == spelling[2]
-        at = np.flatnonzero(found) + 1
-        at = at[~(word[at - 1] | word[at + 3] | (codes[at - 1] == 95) | (codes[at + 3] == 95))]
-        inside[at] = inside[at + 1] = inside[at + 2] = True
+    # `nan` and `inf`, found by their `na` and `nf`.
+    pairs = (lower[:-1] == ord("n")) & ((lower[1:] == ord("a")) | (lower[1:] == ord("f")))
+    at = np.flatnonzero(pairs)
+    at -= lower[at + 1] == ord("f")
+    at = at[~(word[at - 1] | word[at + 3])]
+    spelled = np.stack([lower[at], lower[at + 1], lower[at + 2]], axis=1).view("S3")[:, 0]
+    in_a_name = (codes[at - 1] == ord("_")) | (codes[at + 3] == ord("_"))
+    at = at[((spelled == b"nan") | (spelled == b"inf")) & ~in_a_name]
+    inside[at] = inside[at + 1] = inside[at + 2] = True
 
     # The dot of `net.0` and the last of `loss....5` are not decimal points.
     inside[1:-1] |= dot[1:-1] & digit[2:] & ~(letter[:-2] | dot[:-2])
@@ -143,18 +138,3 @@ def _padding(codes: Bytes, *, ascii_only: bool) -> Mask:
         for offset in range(3):
             padding[offset : len(codes) - 2 + offset] |= glyph
     return padding
-
-
-# pyarrow's own conversions from and to numpy import pandas.
-def _arrow(array: Bytes | Ints) -> pa.Array:
-    kind = pa.uint8() if array.dtype == np.uint8 else pa.int64()
-    return pa.Array.from_buffers(kind, len(array), [None, pa.py_buffer(array)])
-
-
-def _strings(text: bytes | Bytes, bounds: Ints) -> pa.Array:
-    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(text)]
-    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
-
-
-def _numpy(array: pa.Array, kind: type[T]) -> NDArray[T]:
-    return np.frombuffer(array.buffers()[1], kind, len(array))

@@ -66,7 +66,7 @@ class Store:
         return index
 
     def make_room(self) -> bool:
-        """Forget the names seen only once, if they are many. True if the columns' numbers changed."""
+        """Forget the names seen only once, if they are many. True if that renumbers the columns."""
         if len(self._columns) <= 3 * MAX_METRICS:
             return False
         self._columns = [c for c in self._columns if len(c) > 1 or isinstance(c.what, Role)]

@@ -35,7 +35,8 @@ _HELD_OUT_BY_NATURE = re.compile(r"^(?:bbox |segm |coco )?m?a[pr][sml]?\d*\b")
 _NO_METRIC = re.compile(
     r"\b(?:eta|etc|remain\w*|left|pid|port|rank|seed|v num|fold|trial|date|timestamp|line|version"
     r"|workers?|device|cuda|id|idx|index|instances|labels|targets|support|patience|parameters"
-    r"|params|(?:batch|img|image|world|vocab|input) ?size|bsz|bs|seq ?len|epochs|warmup|freq|interval|period)\b"
+    r"|params|(?:batch|img|image|world|vocab|input) ?size|bsz|bs|seq ?len|epochs"
+    r"|warmup|freq|interval|period)\b"
     r"|\b(?:size|images|(?<!consumed )samples|examples)$"
     r"|^(?:gpu|node|n|num|count|iterations|steps|batches|total time)$"
 )
@@ -44,9 +45,11 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 
 # A line with one of these reports on the training's files or its best result so far.
 CHATTER = re.compile(
-    r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?|improve\w*"
+    r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?"
+    r"|improve\w*"
     r"|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*|highest"
-    r"|lowest|reached|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting|download\w*)\b|最佳|最好|保存"
+    r"|lowest|reached|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting"
+    r"|download\w*)\b|最佳|最好|保存"
 )
 CLOSING = re.compile(r"\b(?:final|end of training)\b")
 END = re.compile(

@@ -1,20 +1,16 @@
 """Logs that are still being written, or were cut."""
 
 import pytest
-from text_logs import FOLDER, fragments, only, points
+from text_logs import SAMPLES, fragments, only, points
 
-STEADY = """
-    bare-epoch-and-batch batches-before-their-epoch caffe catboost column-table
-    counter-after-the-loss detectron2 fairseq global-step-with-epochs keras2 keras3 lightning
-    llmc-console llmc-file megatron mmengine mmseg-iterations no-counter olmo
-    phases-under-a-heading record-on-several-lines sb3 sections timm train-and-validation-bars
-    ultralytics verl xgboost
-""".split()
+# In the others, a later line changes what an earlier one means, or starts another attempt.
+UNSTEADY = {"folds", "lightgbm", "resume", "two-scripts"}
+STEADY = [path for path in SAMPLES if path.stem not in UNSTEADY and "none-" not in path.stem]
 
 
-@pytest.mark.parametrize("name", STEADY)
-def test_a_point_seen_while_watching_never_changes(name):
-    lines = (FOLDER / f"{name}.log").read_bytes().splitlines(keepends=True)
+@pytest.mark.parametrize("path", STEADY, ids=lambda path: path.stem)
+def test_a_point_seen_while_watching_never_changes(path):
+    lines = path.read_bytes().splitlines(keepends=True)
     final = points(only(b"".join(lines)))
     for end in range(1, len(lines) + 1):
         for fragment in fragments(b"".join(lines[:end]), live=True):

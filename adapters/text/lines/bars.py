@@ -11,7 +11,8 @@ _TQDM = pattern(
 _OTHERS = [
     pattern(bar)
     for bar in (
-        rf"^{_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s))(?: ?-)? *(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
+        rf"^{_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s))(?: ?-)? *"
+        r"(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
         r"(?: -)?(?: #[mu]?s/\w+(?: -)?)*",
         rf"#% [━╸-]+ {_COUNT}.*",
         rf"[━╸╺ ]*━[━╸╺]* +{_COUNT} +(?P<elapsed>#(?::#)+) • \S+ +\S+",

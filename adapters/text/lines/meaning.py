@@ -129,7 +129,7 @@ class Meaning:
         text = self.line.plain(label.text)
         alias = self.aliases.get(text)
         refers_back = not alias and (words(text) in _STATISTICS or words(text) in SPLITS)
-        if not text and (self.metrics or not label.explicit and "," not in label.context):
+        if not text and (self.metrics or (not label.explicit and "," not in label.context)):
             return
         if vocabulary.is_elapsed(text):
             if not re.search(rf"{pair.number} ?(?:m|h)", self.line.text):

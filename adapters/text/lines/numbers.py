@@ -4,23 +4,38 @@ import re
 
 from tlsync.adapters.text.lines.line import NUMBER, Line, as_name, pattern
 
-_UNWRAPPED = [
-    (pattern(wrapped), instead)
-    for wrapped, instead in (
-        (r"\b(?:\w+\.)?(?:tensor|(?:device)?array|float#|int#)\(\[*(#)\.?\]*(?:[^()]|\([^()]*\)){0,99}\)", r"\1"),
-        # One rate for each group of parameters
-        (r"\b(lr|rate)([\s:=]{1,3})[\[(](#)[#, ]*[\])]", r"\1\2\3"),
-        (r"((?:(?:loss|acc)\w* |[=:] ?))\[ ?(#)\.? ?\](?! *\[)", r"\1\2"),
-        (r"[\[(] ?#(?:,? +#){2,}[#, .]*[\])]?", " | "),
-        (r"(acc\w*[\s:=]{1,3})#/# ?[(=] ?(#)%?\)?", r"\1\2"),
-        (r"\b(\w+)/(\w+) (\w+): (#)%? ?/ ?(#)", r"\1 \3: \4, \2 \3: \5"),
-        (r"(#/ *#) ?\( *#%\)", r"\1"),
-        (r"(?:±|\+/-|\+-) ?#", ""),
-        (r"#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
-        (r"(^|\bafter |\[)(#)(?:st|nd|rd|-?th)? (?:training )?(epoch|step|iter)\w*\b(?![\s=]*#|: ?#(?!\w))(?= ?[,:|\]])", r"\1\3 \2"),
-        (r"(?<![\w/#])(epoch|ep|step|iter|iteration|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
-    )
-]  # fmt: skip
+# A character that the line must hold, a pattern, and what it becomes.
+_REWRITES = (
+    # tensor(0.3, device='cuda:0') and np.float64(0.3)
+    (
+        "(",
+        r"\b(?:\w+\.)?(?:tensor|(?:device)?array|float#|int#)"
+        r"\(\[*(#)\.?\]*(?:[^()]|\([^()]*\)){0,99}\)",
+        r"\1",
+    ),
+    # Of one rate for each group of parameters, the first
+    ("", r"\b(lr|rate)([\s:=]{1,3})[\[(](#)[#, ]*[\])]", r"\1\2\3"),
+    # A list of one value is that value, and a longer one is no metric.
+    ("[", r"((?:loss|acc)\w* |[=:] ?)\[ ?(#)\.? ?\](?! *\[)", r"\1\2"),
+    ("", r"[\[(] ?#(?:,? +#){2,}[#, .]*[\])]?", " | "),
+    # Accuracy: 371/500 (74%)
+    ("/", r"(acc\w*[\s:=]{1,3})#/# ?[(=] ?(#)%?\)?", r"\1\2"),
+    # Train/Valid acc: 0.9/0.8
+    ("/", r"\b(\w+)/(\w+) (\w+): (#)%? ?/ ?(#)", r"\1 \3: \4, \2 \3: \5"),
+    # 50/200 (25%)
+    ("%", r"(#/ *#) ?\( *#%\)", r"\1"),
+    # Spreads, and durations such as 1m 5s
+    ("", r"(?:±|\+/-|\+-) ?#|#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
+    # After 200 steps,
+    (
+        "",
+        r"(^|\bafter |\[)(#)(?:st|nd|rd|-?th)? (?:training )?(epoch|step|iter)\w*"
+        r"(?!: ?#(?!\w))(?= ?[,:|\]])",
+        r"\1\3 \2",
+    ),
+    # Epoch7
+    ("", r"(?<![\w/#])(epoch|ep|step|iter|iteration|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
+)
 _COMMAS = pattern(r"(?<![#,])#(?:,#)+")
 _CLOCK = pattern(r"(?<![\w@-])#(?::#)+")
 _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
@@ -37,8 +52,9 @@ _AVERAGE = pattern(r"(#)[a-z%]{0,3} ?\( *(#)[^()=:]{0,30}\)")
 def sort_numbers(line: Line) -> None:
     """Leave one number in the text for each value."""
     text = _GLUED_VALUE.sub(lambda m: m[0] if line.is_whole(m[2]) else f"{m[1]} {m[2]}", line.text)
-    for regex, instead in _UNWRAPPED:
-        text = regex.sub(instead, text)
+    for sign, found, instead in _REWRITES:
+        if sign in text:
+            text = pattern(found).sub(instead, text)
     text = _IN_A_NAME.sub(lambda m: _name(line, m[0]), text)
     text = _BEFORE_THE_COLON.sub(lambda m: m[0] if _COUNTERS.search(m[1]) else as_name(m[0]), text)
     line.text = _CLOCK.sub(lambda m: _duration(line, m[0]), text)

@@ -23,7 +23,9 @@ _UNIT = re.compile(
 )
 _JOINT = re.compile(r"(?:[\s:=#>\[(~$-]|\.{2,}| (?:is|was)\b)*$")
 _DELIMITER = re.compile(
-    r"[,;|\t{}~<>!]|\s{2,}|(?:^|\s)[-*/=]+\s|[:=]|\.\s|[^\x00-\u2000\w\U00100000-\U0010ffff]"
+    r"[,;|\t{}~<>!]|\s{2,}|(?:^|\s)[-*/=]+\s|[:=]|\.\s"
+    # Arrows, ticks and emoji
+    r"|[^\x00-\u2000\w\U00100000-\U0010ffff]"
 )
 _PROSE = re.compile(
     r"\b(?:at|of|to|from|in|with|for|after|and|on|by|took|than|the|a|has|have|are|got|found|using|"
@@ -33,8 +35,8 @@ _ARTICLE = re.compile(r"^(?:(?:the|and|with|current) )+", re.IGNORECASE)
 _NAME = rf"(?:(?:{'|'.join(SPLITS)}|trainer|time|misc|current|cur|curr) )?"
 _COUNTERS = {
     None: "epoch|ep|e|epochs|epoche|epoca|época",
-    Counter.GLOBAL: r"(?:global|total|tot|num|env|total env) ?(?:time)?(?:steps?|updates|iters?|interacts)"
-    "|timesteps?",
+    Counter.GLOBAL: r"(?:global|total|tot|num|env|total env) ?(?:time)?"
+    "(?:steps?|updates|iters?|interacts)|timesteps?",
     Counter.STEP: "steps?|updates?",
     Counter.ITERATION: "iters?|iterations?|itr|it|round|generation",
     Counter.BATCH: "(?:mini ?)?batch(?:es)?",

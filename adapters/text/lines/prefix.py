@@ -11,16 +11,15 @@ _TIME = (
     r"(?P<hour>#):(?P<minute>#):(?P<second>#)(?:[,:](?P<fraction>#))?(?P<half> ?[ap]m\b)?"
     r"(?P<zone>Z\b| ?UTC\b|[-+]#(?::#)?)?"
 )
-_STAMPS = [
-    pattern(stamp)
-    for stamp in (
-        rf"(?:(?P<a>#)[-/])?(?P<b>#)[-/](?P<c>#)[ T_,-]{{1,2}}{_TIME}",
-        rf"\b[IWEF] ?(?P<c>#) {_TIME}(?: +#(?= +\S+:#\]))?",
-        rf"(?:\b[a-z]{{3}},? )?\b{_MONTH} +(?P<c>#),? (?:(?P<a>#),? )?{_TIME}(?: (?P<year>#)(?!\S*[:/]))?",
-        rf"(?P<c>#)[ /-]{_MONTH}[ /-](?P<a>#)[ :]{_TIME}",
-        rf"^\W{{0,3}}(?:[a-z]+\W{{1,3}}(?<![:=] )(?<![:=]))?(?:# )?{_TIME}",
-    )
-]
+_STAMPS = (
+    rf"(?:(?P<a>#)[-/])?(?P<b>#)[-/](?P<c>#)[ T_,-]{{1,2}}{_TIME}",
+    rf"\b[IWEF] ?(?P<c>#) {_TIME}(?: +#(?= +\S+:#\]))?",
+    rf"(?:\b[a-z]{{3}},? )?\b{_MONTH} +(?P<c>#),? (?:(?P<a>#),? )?{_TIME}"
+    r"(?: (?P<year>#)(?!\S*[:/]))?",
+    rf"(?P<c>#)[ /-]{_MONTH}[ /-](?P<a>#)[ :]{_TIME}",
+    rf"^\W{{0,3}}(?:[a-z]+\W{{1,3}}(?<![:=] )(?<![:=]))?(?:# )?{_TIME}",
+)
+_HAS_TIME = pattern("#:#:#")
 _DATE = pattern(r"#([-/])#\1#(?:[ T_-]#[-:]#(?:-#)?)?")
 _RANKS = [
     pattern(rank)
@@ -34,7 +33,8 @@ _RANKS = [
 ]
 _LAUNCHER = pattern(r"^(?:\([^()]{0,80}pid=#[^()]{0,80}\)|(?:node|worker|host|gpu)[\w#-]{0,20}#: )")
 _LEVEL = pattern(
-    r"^(?P<before>.{0,160}?)(?-i:\b(?:INFO|DEBUG|WARNING|WARN|NOTICE|CRITICAL)\b)(?::[\w.]+:(?! ?#))?"
+    r"^(?P<before>.{0,160}?)(?-i:\b(?:INFO|DEBUG|WARNING|WARN|NOTICE|CRITICAL)\b)"
+    r"(?::[\w.]+:(?! ?#))?"
 )
 _MESSAGE = pattern(r"\b(?:epoch|step|iter\w*|loss)\W{0,3}#")
 _SOURCE = pattern(
@@ -47,7 +47,7 @@ _LEADING_MARKS = pattern(r"^(?:[\s\]:>*-]|\|(?!.*\|$))+")
 
 
 def strip_prefix(line: Line) -> None:
-    if ":" in line.text:
+    if _HAS_TIME.search(line.text):
         _take_stamp(line)
     line.text = _DATE.sub(" ", line.text).lstrip()
     for regex in _RANKS:
@@ -61,7 +61,7 @@ def strip_prefix(line: Line) -> None:
 
 
 def _take_stamp(line: Line) -> None:
-    match = next(filter(None, (line.take(regex, " ") for regex in _STAMPS)), None)
+    match = next(filter(None, (line.take(pattern(stamp), " ") for stamp in _STAMPS)), None)
     # A twelve-hour clock is no sum of its numbers.
     if match is None or match["half"]:
         return

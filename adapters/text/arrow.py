@@ -1,0 +1,57 @@
+"""Arrow's string kernels on numpy arrays, without the imports that cost more than a small log.
+
+`pyarrow.compute` builds a wrapper and a docstring for each of 300 kernels, and the conversions
+from and to numpy import pandas.
+"""
+
+from typing import TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from pyarrow._compute import CastOptions, MatchSubstringOptions, call_function
+
+from tlsync.adapters.tables.arrow import from_numpy
+from tlsync.model import Floats, Ints
+
+Bytes = NDArray[np.uint8]
+Mask = NDArray[np.bool_]
+T = TypeVar("T", bound=np.generic)
+
+
+def strings(text: bytes | Bytes, bounds: Ints) -> pa.Array:
+    """The stretches of `text` between each bound and the next, not copied."""
+    buffers = [None, pa.py_buffer(bounds), pa.py_buffer(text)]
+    return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
+
+
+def take(array: pa.Array, indices: Ints) -> pa.Array:
+    return call_function("array_take", [array, from_numpy(indices)])
+
+
+def compress(codes: Bytes, kept: Mask) -> Bytes:
+    """`codes[kept]`, twice as fast."""
+    bits = pa.py_buffer(np.packbits(kept, bitorder="little"))
+    mask = pa.Array.from_buffers(pa.bool_(), len(kept), [None, bits])
+    return _numpy(call_function("array_filter", [from_numpy(codes), mask]), np.uint8)
+
+
+def numbered(array: pa.Array) -> tuple[Ints, pa.Array]:
+    """Each item's number, in order of first appearance, and the distinct items."""
+    encoded = call_function("dictionary_encode", [array])
+    return _numpy(encoded.indices, np.int32).astype(np.int64), encoded.dictionary
+
+
+def floats(texts: pa.Array) -> Floats:
+    """Raises `ValueError` if one of them is no number."""
+    return _numpy(call_function("cast", [texts], CastOptions.safe(pa.float64())), np.float64)
+
+
+def matches(texts: pa.Array, regex: str) -> Mask:
+    found = call_function("match_substring_regex", [texts], MatchSubstringOptions(regex))
+    bits = np.frombuffer(found.buffers()[1], np.uint8)
+    return np.unpackbits(bits, count=len(found), bitorder="little").view(np.bool_)
+
+
+def _numpy(array: pa.Array, kind: type[T]) -> NDArray[T]:
+    return np.frombuffer(array.buffers()[1], kind, len(array))
