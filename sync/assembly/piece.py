@@ -38,13 +38,17 @@ class Piece:
     def reader(self) -> str:
         return self.sources[0].reader
 
-    @property
+    @cached_property
     def stem(self) -> str:
         return stem_of(self.paths[0])
 
     @cached_property
     def lead(self) -> Column:
         return lead_of(self.curves.values() or self.closing)
+
+    @cached_property
+    def first_step(self) -> int:
+        return int(self.lead.steps[0])
 
     @cached_property
     def last_step(self) -> int:

@@ -16,6 +16,8 @@ from tlsync.model import Ints, Status, StepBasis, TimeBasis
 # A loss that jumps by more than this factor at the seam belongs to some other training.
 _LARGEST_JUMP = 2.0
 _SEAM_POINTS = 5
+# In a large pile of logs, only this many, the nearest by name, are tried as a beginning.
+_MOST_CANDIDATES = 200
 
 
 def stitch(attempts: Sequence[Piece]) -> Piece:
@@ -77,14 +79,16 @@ def concatenate(parts: Sequence[Column]) -> Column:
 
 def stitch_across_files(pieces: Sequence[Piece]) -> list[Piece]:
     """Join each piece that starts in mid-training to the one that it clearly continues."""
+    position = {piece: index for index, piece in enumerate(pieces)}
     chains = [[piece] for piece in pieces if not _is_continuation(piece)]
-    later = sorted(filter(_is_continuation, pieces), key=_order_of_attempts)
-    for piece in later:
-        if chain := _continued_by(piece, chains):
+    for piece in sorted(filter(_is_continuation, pieces), key=_order_of_attempts):
+        earlier = [chain for chain in chains if chain[0].first_step < piece.first_step]
+        if len(earlier) > _MOST_CANDIDATES:
+            earlier.sort(key=lambda chain: abs(position[chain[-1]] - position[piece]))
+        if chain := _continued_by(piece, earlier[:_MOST_CANDIDATES]):
             chain.append(piece)
         else:
             chains.append([piece])
-    position = {piece: index for index, piece in enumerate(pieces)}
     return [stitch(chain) for chain in sorted(chains, key=lambda chain: position[chain[0]])]
 
 
@@ -106,7 +110,7 @@ def _is_continuation(piece: Piece) -> bool:
 
 
 def _order_of_attempts(piece: Piece) -> tuple[int, float, str]:
-    return int(piece.lead.steps[0]), piece.sources[0].mtime, piece.paths[0]
+    return piece.first_step, piece.sources[0].mtime, piece.paths[0]
 
 
 def _continued_by(piece: Piece, chains: list[list[Piece]]) -> list[Piece] | None:
@@ -127,7 +131,7 @@ def _continued_by(piece: Piece, chains: list[list[Piece]]) -> list[Piece] | None
 
 def _jump(chain: list[Piece], piece: Piece) -> float:
     """By what factor the leading metric jumps if `piece` continues `chain`. Inf if it cannot."""
-    first, last, after = chain[0], chain[-1], piece.lead
+    last, after = chain[-1], piece.lead
     before = last.curves.get(after.name)
     if (
         before is None
@@ -135,7 +139,6 @@ def _jump(chain: list[Piece], piece: Piece) -> float:
         or last.about.title != piece.about.title
         or last.about.label is not None
         or (last.about.step_basis is StepBasis.EPOCH) != (piece.about.step_basis is StepBasis.EPOCH)
-        or after.steps[0] <= first.lead.steps[0]
         or not follows(after.steps, int(before.steps[-1]), stride_of(before.steps))
         or not mostly_shared(last.curves, piece.curves)
     ):

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from tlsync import status
-from tlsync.assembly.copies import combine, merge_copies
-from tlsync.assembly.piece import Piece
+from tlsync.assembly.copies import CROWDED, combine, merge_copies
+from tlsync.assembly.piece import Piece, stem_of
 from tlsync.assembly.resumes import stitch_across_files
 from tlsync.assembly.run_names import run_names, says_nothing
 from tlsync.assembly.timing import never_decreasing, times_at
@@ -31,9 +32,13 @@ def assemble(pieces: Sequence[Piece], folder: RunFolder, options: Options) -> li
     if len(trainings) > 1:
         trainings = merge_copies(stitch_across_files(trainings))
     extras = [piece for piece in pieces if not piece.is_run]
+    namesakes: dict[str, list[Piece]] = defaultdict(list)
+    for extra in extras:
+        namesakes[extra.stem].append(extra)
+    crowded = min(len(trainings), len(extras)) > CROWDED
     runs = []
     for piece, name in zip(trainings, run_names(trainings, folder), strict=True):
-        for extra in extras:
+        for extra in namesakes[stem_of(piece.paths[-1])] if crowded else extras:
             if _belongs(extra, piece, alone=len(trainings) == 1):
                 piece = _with_extra(piece, extra)
         run = _finish(piece, options.run_name or name, options)
