@@ -7,7 +7,6 @@ from pathlib import Path
 from urllib.request import ProxyHandler, build_opener
 
 import pytest
-
 from logs import cli, wait_until
 from mlflow_servers import _running, free_port
 from tensorboard_server import serving

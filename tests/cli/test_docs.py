@@ -9,11 +9,11 @@ import sys
 from pathlib import Path
 
 import pytest
+from logs import cli
 from typer.main import get_command
 from typer.testing import CliRunner
 
 import tlsync
-from logs import cli
 from tlsync.cli.commands import app
 
 ROOT = Path(__file__).parents[2]
