@@ -135,9 +135,6 @@ def _metric_name(name: str, kind: Kind, dialect: Dialect, split: str | None) -> 
         return trainer_name(name)
     if dialect.namer:
         return dialect.namer(f"{kind.split}/{name}" if kind.split else name)
-    group, slash, rest = name.partition("/")
-    if slash and rest and words.CONTAINER.match(group.lower()):
-        name = rest
     return canonical(name, split)
 
 

@@ -84,12 +84,8 @@ DIALECTS = {
         ignored="train_time|best_|(model|dataset|train_dataset|val_dataset)_info|memory_cuda|memory$",
         namer=trainer_name,
     ),
-    "Ultralytics": Dialect(
-        marks="epoch lr_pg0", held_out="metrics/", renames={"^metrics/": "", "^lr/": "lr_"}
-    ),
-    "YOLOv5": Dialect(
-        marks="epoch x_lr0", held_out="metrics/", renames={"^metrics/": "", "^x/lr": "lr_pg"}
-    ),
+    "Ultralytics": Dialect(marks="epoch lr_pg0", held_out="metrics/", renames={"^lr/": "lr_"}),
+    "YOLOv5": Dialect(marks="epoch x_lr0", held_out="metrics/", renames={"^x/lr": "lr_pg"}),
     "fastai": Dialect(
         marks="epoch train_loss valid_loss time",
         held_out="accuracy|error_rate|.*_score|dice|top_k|perplexity|_?r?mse|mae",

@@ -2,7 +2,7 @@
 
 from array import array
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from itertools import chain, count
 from typing import Any
 
@@ -10,6 +10,7 @@ import numpy as np
 
 from tlsync.adapters.tables.builder import Builder, check_width
 from tlsync.adapters.tables.table import grouped
+from tlsync.adapters.tables.vocabulary import CONTAINER
 from tlsync.errors import NotALog
 from tlsync.model import Ints
 
@@ -73,4 +74,20 @@ def _add_fields(
     values = np.fromiter(chain.from_iterable(map(dict.values, records)), object, total)
     row_of_value = np.repeat(rows, sizes)
     for name, (_, at) in zip(keys, grouped(codes), strict=True):
-        add_values(builder, prefix + name, row_of_value[at], values[at].tolist(), depth)
+        cells = values[at].tolist()
+        if depth == 1 and CONTAINER.match(name):
+            _add_unwrapped(builder, name, row_of_value[at], cells, keys.keys())
+        else:
+            add_values(builder, prefix + name, row_of_value[at], cells, depth)
+
+
+def _add_unwrapped(
+    builder: Builder, name: str, rows: Ints, cells: list[Any], beside: Set[str]
+) -> None:
+    """In `{"step": 1, "metrics": {"loss": 0.9}}` the metric is `loss`, if that name is free."""
+    records = [cell if type(cell) is dict else {} for cell in cells]
+    clashes = not beside.isdisjoint(chain.from_iterable(records))
+    if clashes or not any(records):
+        add_values(builder, name, rows, cells)
+    else:
+        _add_fields(builder, "", rows, records, depth=2)

@@ -13,7 +13,7 @@ def lines(*records):
 def test_ultralytics_metrics_are_held_out(curves_of):
     header = "   epoch,  train/box_loss,  metrics/mAP50(B),  lr/pg0\n"
     curves = curves_of(header + "  1,  1.5,  0.25,  0.01\n  2,  1.25,  0.5,  0.02\n")
-    assert list(curves) == ["train/box_loss", "eval/mAP50(B)", "train/lr_pg0"]
+    assert list(curves) == ["train/box_loss", "eval/metrics/mAP50(B)", "train/lr_pg0"]
 
 
 def test_fastai_times_each_epoch(runs_of):
