@@ -46,7 +46,7 @@ def without_data_sets(files: list[File], sieve: Sieve) -> list[File]:
         groups[folder, posixpath.splitext(name)[1]].append(file)
     data: set[File] = set()
     for (folder, _), group in groups.items():
-        if len(group) < CROWD:
+        if len(group) < CROWD or kinds.is_mlflow_key(group[0].uri):
             continue
         crowd = [file for file in group if not _NAMED_LIKE_A_RUN.search(file.name)]
         if len(crowd) >= CROWD and not any(map(_may_be_a_log, crowd[:: len(crowd) // PROBES])):

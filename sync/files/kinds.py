@@ -14,7 +14,7 @@ _SUFFIXES = {
     MEDIA: "aac avi flac m4a mid mkv mov mp3 mp4 ogg opus wav webm",
     "source code": "bash bat c cc cpp css cu cuh diff go h hpp java js lua patch ps1 py pyi pyx r"
     " rs sbatch sh ts",
-    "programs": "a class dll dylib egg exe jar o pyc pyd sif so whl",
+    "programs": "class dll dylib egg exe jar pyc pyd sif so whl",
     "documents": "doc docx otf pdf ppt pptx tex ttf woff woff2",
     "temporary files": "crdownload db-journal db-shm db-wal lock swp",
 }
@@ -40,6 +40,7 @@ _ARCHIVE = re.compile(
     r"(?<=[^/])\.(?:zip|tar|tgz|tbz2?|txz|tzst|tar\.(?:gz|bz2|xz|zstd?))$", re.IGNORECASE
 )
 _WEIGHT_SHARD = re.compile(r"data-\d{5}-of-\d{5}")
+_MLFLOW_KEY = re.compile(r"(?<=[0-9a-f]{32})/(?:metrics|params|tags)/")
 _LEFTOVER = re.compile(r"\._|\.DS_Store$|events\.out\.superseded\.|tlsync\.tmp$")
 
 
@@ -60,8 +61,14 @@ def folder_kind(name: str) -> str | None:
     return _FOLDER_KIND.get(name)
 
 
-def file_kind(name: str) -> str | None:
+def is_mlflow_key(path: str) -> bool:
+    """Whether the file is a metric, param or tag, whose name may be anything, like `lora.r`."""
+    return _MLFLOW_KEY.search(path) is not None
+
+
+def file_kind(path: str) -> str | None:
     """What a file of this name is, if that rules out a log."""
+    name = path.rpartition("/")[2]
     if _LEFTOVER.match(name):
         return "temporary or superseded files"
     # An event file ends in its host's name, which may end in anything.
@@ -69,12 +76,11 @@ def file_kind(name: str) -> str | None:
         return None
     # `model.pth.tar` is a checkpoint, not an archive.
     _, dot, suffix = without_compression(without_archive_suffix(name)).lower().rpartition(".")
-    if not dot:
-        return None
-    return WEIGHTS if _WEIGHT_SHARD.fullmatch(suffix) else _KIND.get(suffix)
+    kind = WEIGHTS if _WEIGHT_SHARD.fullmatch(suffix) else _KIND.get(suffix)
+    return kind if kind and dot and not is_mlflow_key(path) else None
 
 
 def path_kind(path: str) -> str | None:
     """The kind of the outermost folder of `path` that has one, or else of the file."""
-    *folders, name = path.split("/")
-    return next(filter(None, map(folder_kind, folders)), None) or file_kind(name)
+    folders = path.split("/")[:-1]
+    return next(filter(None, map(folder_kind, folders)), None) or file_kind(path)

@@ -65,7 +65,7 @@ class Remote:
         """None if `uri`, which is this URL or lies below it, is a folder."""
         name = self._root + uri.removeprefix(self.uri)
         self._fs.invalidate_cache()
-        info = self._fs.info(name)
+        info = self._fs.info(name or "/")
         if info["type"] == "directory":
             return None
         return self._file(name, info, uri, uri.rpartition("/")[2])
@@ -82,7 +82,7 @@ class Remote:
                 yield self._file(info["name"], info, uri, path)
 
     def _walk(self, sieve: Sieve) -> Iterator[Info]:
-        pending = [self._root]
+        pending = [self._root or "/"]
         while pending:
             folder = pending.pop()
             try:
@@ -94,7 +94,7 @@ class Remote:
                 name = info["name"].rstrip("/")
                 if info["type"] != "directory":
                     yield info
-                elif name != folder and sieve.admits_folder(*self._place(name)):
+                elif name != folder.rstrip("/") and sieve.admits_folder(*self._place(name)):
                     pending.append(name)
 
     def _place(self, name: str) -> tuple[str, str]:

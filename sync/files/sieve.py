@@ -71,7 +71,7 @@ class Sieve:
 
     def admits_file(self, uri: str, path: str, *, included: bool = False) -> bool:
         """`included` says that the file needs no --include of its own."""
-        reason = _DESTINATION if uri in self.avoid else kinds.file_kind(posixpath.basename(path))
+        reason = _DESTINATION if uri in self.avoid else kinds.file_kind(uri)
         if reason := reason or self.glob_reason(path, included=included):
             self._left_out[posixpath.dirname(uri), reason].append(uri)
         return reason is None

@@ -13,9 +13,11 @@ from tlsync.files import archives, kinds, local, pipes
 from tlsync.files.compression import decompressed
 from tlsync.files.data_sets import without_data_sets
 from tlsync.files.file import File
+from tlsync.files.odd_names import escaped, unescaped
 from tlsync.files.own_output import without_own_output
 from tlsync.files.remote import Remote, is_url, public_uri
 from tlsync.files.sieve import Sieve
+from tlsync.files.twins import without_twins
 from tlsync.options import Options
 from tlsync.report import FileReport
 
@@ -47,7 +49,7 @@ def walk(path: str, options: Options, avoid: Sequence[str] = ()) -> Listing:
             found: Iterable[File] = _if_matched(named, sieve)
         else:
             found = _remotes[root].files(sieve) if is_url(root) else local.Tree(root, sieve).files()
-        files = without_data_sets(list(_unpacked(found, sieve)), sieve)
+        files = without_twins(without_data_sets(list(_unpacked(found, sieve)), sieve), sieve)
         writing_here = any(local.is_within(root, other) for other in avoided)
         listing.files = without_own_output(files, sieve, writing_here=writing_here)
     except (FileNotFoundError, NotADirectoryError) as error:
@@ -57,7 +59,15 @@ def walk(path: str, options: Options, avoid: Sequence[str] = ()) -> Listing:
     except Exception as error:  # each remote file system has exceptions of its own
         sieve.fail(root, error)
     listing.reports = sieve.reports()
-    return listing
+    return _storable(listing)
+
+
+def _storable(listing: Listing) -> Listing:
+    for file in listing.files:
+        file.uri, file.path = escaped(file.uri), escaped(file.path)
+    for report in listing.reports:
+        report.path, report.reason = escaped(report.path), escaped(report.reason)
+    return replace(listing, collection=escaped(listing.collection))
 
 
 def _uri_of(path: str) -> str:
@@ -108,6 +118,7 @@ def reopen(uri: str) -> File:
     """The file that has this `File.uri`. Raises FileNotFoundError if there is none."""
     if pipes.is_pipe(uri):
         return decompressed(pipes.held(uri))
+    uri = unescaped(uri)
     parts = uri.split("/")
     for end in range(1, len(parts)):
         if kinds.is_archive(parts[end - 1]) and (packed := _stored("/".join(parts[:end]))):

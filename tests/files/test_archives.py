@@ -81,6 +81,16 @@ def test_runs_are_those_of_the_folder_even_in_workers(tmp_path, suffix):
     assert summary(archive) == summary(archive, jobs=2) == expected
 
 
+@pytest.mark.parametrize("suffix", ["zip", "tar.gz"])
+def test_an_archive_that_was_unpacked_in_place_adds_only_what_differs(tmp_path, suffix):
+    write_archive(tmp_path, RUNS, suffix)
+    write_tree(tmp_path / "pack", RUNS)
+    assert not any(file.packed for file in listed(tmp_path).files)
+    write_tree(tmp_path / "pack", {"a/train.log": log(30, 8.0)})
+    packed_paths = sorted(file.path for file in listed(tmp_path).files if file.packed)
+    assert packed_paths == ["pack/a/config.json", "pack/a/train.log"]
+
+
 def test_globs_reach_into_archives(tmp_path):
     write_archive(tmp_path, RUNS, "zip")
     assert paths(tmp_path, include=["*.json"]) == ["pack/a/config.json"]

@@ -17,7 +17,7 @@ def tree(root, *names):
 
 def test_files_are_passed_over_by_name_and_each_is_reported(tmp_path):
     read = ["training_args.bin", "m.db", "h.parquet", "r.wandb", "n.ipynb", "R.md", "typescript"]
-    read += ["events.out.tfevents.1.host.pt", "job.sh.o1234"]
+    read += ["events.out.tfevents.1.host.pt", "job.sh.o1234", "job.o"]
     passed = ["model.bin", "M.SAFETENSORS", "a.png", "x.npy.gz", "train.py", "best.pth.tar", "._a"]
     listing = listed(tree(tmp_path, *read, *passed))
     assert sorted(file.path for file in listing.files) == sorted(read)
@@ -51,6 +51,12 @@ def test_a_crowd_of_texts_is_a_data_set_unless_they_read_like_logs(tmp_path):
     listing = listed(write_tree(tmp_path, files))
     assert len(listing.files) == 601
     assert reasons(listing, tmp_path)["reviews"].startswith("600 of its files look like a data set")
+
+
+def test_the_keys_of_an_mlflow_run_are_neither_source_code_nor_a_data_set(tmp_path):
+    names = ["params/lora.r", *(f"metrics/head{n}" for n in range(600))]
+    write_tree(tmp_path, {f"{'1f' * 16}/{name}": b"1700000000000 0.5 1" for name in names})
+    assert len(paths(tmp_path)) == len(names)
 
 
 def test_links_and_special_files_are_harmless(tmp_path):
@@ -151,6 +157,14 @@ def test_what_tlsync_wrote_is_read_only_when_pointed_at(tmp_path, run):
     for pointed_at in (out, out / run):
         assert ["tfevents" in path for path in paths(pointed_at)] == [True]
     assert paths(out, avoid=[out]) == []
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems refuse such a name")
+def test_a_name_that_is_not_utf8(tmp_path):
+    tree(tmp_path, os.fsdecode(b"in/caf\xe9/train.log"))
+    (run,) = tlsync.to_tensorboard(tmp_path / "in", out=tmp_path / "out").runs
+    assert (run.outcome, run.sources) == ("new", [rf"{tmp_path}/in/caf\xe9/train.log"])
+    assert content_of(reopen(run.sources[0])) == log()
 
 
 def test_a_missing_path_is_a_usage_error(tmp_path):
