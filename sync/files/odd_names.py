@@ -1,11 +1,14 @@
-r"""File names that are not UTF-8, which no destination can store, are spelled as `caf\xe9`."""
+"""File names that are not UTF-8, which no destination can store."""
 
 import re
 
 
+def readable(name: str) -> str:
+    return name.encode(errors="surrogateescape").decode(errors="replace")
+
+
 def escaped(name: str) -> str:
-    if name.isascii():
-        return name
+    r"""As in `caf\xe9`, from which the file can be found again."""
     return name.encode(errors="surrogateescape").decode(errors="backslashreplace")
 
 

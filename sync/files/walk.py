@@ -13,7 +13,7 @@ from tlsync.files import archives, kinds, local, pipes
 from tlsync.files.compression import decompressed
 from tlsync.files.data_sets import without_data_sets
 from tlsync.files.file import File
-from tlsync.files.odd_names import escaped, unescaped
+from tlsync.files.odd_names import escaped, readable, unescaped
 from tlsync.files.own_output import without_own_output
 from tlsync.files.remote import Remote, is_url, public_uri
 from tlsync.files.sieve import Sieve
@@ -64,10 +64,10 @@ def walk(path: str, options: Options, avoid: Sequence[str] = ()) -> Listing:
 
 def _storable(listing: Listing) -> Listing:
     for file in listing.files:
-        file.uri, file.path = escaped(file.uri), escaped(file.path)
+        file.uri, file.path = escaped(file.uri), readable(file.path)
     for report in listing.reports:
         report.path, report.reason = escaped(report.path), escaped(report.reason)
-    return replace(listing, collection=escaped(listing.collection))
+    return replace(listing, collection=readable(listing.collection))
 
 
 def _uri_of(path: str) -> str:
