@@ -11,6 +11,8 @@ class Style(Enum):
     PLAIN = auto()
     # One redraw of a progress bar.
     BAR = auto()
+    # The same, where one bar spans the whole training, so that it counts the steps.
+    STEP_BAR = auto()
     # `| name | value |`, and the rule that closes such a box.
     BOX = auto()
     RULE = auto()

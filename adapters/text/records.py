@@ -78,7 +78,9 @@ class Records:
         return Records(self.form, self.lines[kept], numbers, metrics)
 
     def uncounted(self) -> Records:
-        numbers = {k: v for k, v in self.numbers.items() if k not in (Role.COUNT, Role.TOTAL)}
+        numbers = {
+            role: self.numbers[role] for role in self.numbers.keys() - {Role.COUNT, Role.TOTAL}
+        }
         return replace(self, form=self.form._replace(counter=Counter.NONE), numbers=numbers)
 
     def with_number(self, role: Role, column: Floats) -> Records:

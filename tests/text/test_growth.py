@@ -4,7 +4,14 @@ import pytest
 from text_logs import SAMPLES, fragments, only, points
 
 # In the others, a later line changes what an earlier one means, or starts another attempt.
-UNSTEADY = {"folds", "lightgbm", "resume", "two-scripts"}
+UNSTEADY = {
+    "epoch-length-on-the-summary",
+    "folds",
+    "lightgbm",
+    "ranks-out-of-turn",
+    "resume",
+    "two-scripts",
+}
 STEADY = [path for path in SAMPLES if path.stem not in UNSTEADY and "none-" not in path.stem]
 
 

@@ -2,6 +2,7 @@
 
 from tlsync.adapters.text.layout import Role, Value
 from tlsync.adapters.text.lines.line import NUMBER, Line, pattern
+from tlsync.adapters.text.vocabulary import CHATTER, words
 
 _COUNT = r"(?P<count>#)[kM]?/(?P<total>#)[kM]?"
 _TQDM = pattern(
@@ -29,7 +30,8 @@ def take_bar(line: Line) -> dict[Role, Value] | None:
     if match := _TQDM.search(line.text):
         after = line.text[match.end() :]
         # A print that did not wait for the bar to end is a line of its own.
-        if _SAYS_SOMETHING.search(after) and not _TQDM.search(after):
+        said = _SAYS_SOMETHING.search(after)
+        if said and not (CHATTER.search(words(after[: said.end()])) or _TQDM.search(after)):
             line.text = after
             return None
         line.text = f"{line.text[: match.start()].rstrip(': ')} {match['postfix']}"

@@ -107,9 +107,11 @@ def _form(
             line.values[total] = line.value(pair.total, pair.scale)
     if bar is not None and (meaning.epoch or not counter):
         line.values.pop(Role.TOTAL, None)
-        line.values |= bar
+        line.values.update(bar.items())
         counts_steps = not meaning.epoch and any(w in said for w in ("step", "iter", "epochs"))
-        style, counter = (style, Counter.STEP) if counts_steps else (Style.BAR, Counter.NONE)
+        style, counter = (
+            (Style.STEP_BAR, Counter.STEP) if counts_steps else (Style.BAR, Counter.NONE)
+        )
         split = None if meaning.epoch and not split_in(said) else split
         if Role.COUNT not in bar or not (metrics or meaning.epoch):
             return Form(split=split) if split else None

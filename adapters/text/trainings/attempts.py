@@ -51,8 +51,8 @@ def _cuts(groups: list[Records]) -> list[int]:
     cuts, earliest = leader.lines[falls], leader.lines[falls - 1]
     # An attempt may open with another line: its first heading, or an evaluation at step 0.
     for group in counted if len(cuts) else ():
-        first = group.lines[:1][_position(group)[0][:1] <= 1]
-        lines = np.concatenate((first, group.lines[_falls(group)], [_END_OF_FILE]))
+        opening = group.lines[:1][_position(group)[0][:1] <= 1]
+        lines = np.concatenate((opening, group.lines[_falls(group)], [_END_OF_FILE]))
         cuts = np.minimum(cuts, lines[np.searchsorted(lines, earliest, "right")])
 
     # Another script's output, before or after the leader's, has cuts of its own.
@@ -113,7 +113,7 @@ def _falls(records: Records) -> Ints:
         # When batches restart in every epoch, an earlier epoch is a fall at any batch.
         if ((epochs[falls] > epochs[falls - 1]) & (counts[falls] < counts[falls - 1])).any():
             rising = epochs[falls] > epochs[falls - 1]
-    return falls[~rising]
+    return np.delete(falls, rising)
 
 
 def _lasting(records: Records, falls: Ints) -> Ints:
@@ -122,7 +122,7 @@ def _lasting(records: Records, falls: Ints) -> Ints:
     after = np.minimum(falls + 1, len(records) - 1)
     stays = (after > falls) & (position[0][after] <= position[0][falls - 1])
     afresh = np.all([column[falls] <= column[0] for column in position], axis=0)
-    falls = falls[stays | afresh]
+    falls = np.delete(falls, ~(stays | afresh))
 
     finest = position[-1]
     repeats = np.all(
@@ -130,5 +130,5 @@ def _lasting(records: Records, falls: Ints) -> Ints:
     )
     if len(falls) and records.form.counter and repeats.sum() * 4 > len(repeats):
         near = finest[falls - 1] - finest[falls] <= 2 * stride_of(finest)
-        falls = falls[~(near & (finest[falls] < finest[falls - 1]))]
+        falls = np.delete(falls, near & (finest[falls] < finest[falls - 1]))
     return falls

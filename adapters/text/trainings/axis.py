@@ -60,7 +60,14 @@ def _main_counter(groups: list[Records]) -> Records | None:
         for metric, points in group.metrics.items()
         if is_metric(metric.name)
     ]
-    by_epoch = max((len(g) for g in groups if g.has_known_metric and not g.form.counter), default=0)
+    by_epoch = max(
+        (
+            len(g)
+            for g in groups
+            if g.has_known_metric and g.epochs is not None and not g.form.counter
+        ),
+        default=0,
+    )
 
     def leads(group: Records) -> bool:
         if group.has_known_metric:
@@ -131,7 +138,7 @@ def _from_batches(
         else:
             own = records.epochs
         at = np.maximum(np.searchsorted(numbers, own, "right") - 1, 0)
-        steps = starts[at] + (own - numbers[at]) * lengths[at] + records.counts
+        steps: Floats = starts[at] + (own - numbers[at]) * lengths[at] + records.counts
         return np.clip(steps, 0, 2.0**62).astype(np.int64)
 
     evidence = f"batches restart in each epoch, and {source} gives {lengths[0]:.0f} an epoch"
@@ -188,14 +195,10 @@ def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Ax
         return None
     group, points = max(losses, key=lambda loss: (not loss[0].form.held_out, len(loss[1].values)))
     rows = np.arange(len(group)) if points.rows is None else points.rows
-    slots = np.zeros(len(rows))
-    if group.epochs is not None:
-        slots = group.epochs[rows] * (hints.steps_per_epoch or 1) // 1
-        if not (group.epochs % 1).any():
-            slots = group.epochs[rows]
-    elif by_epoch:
-        source = max(by_epoch, key=len)
-        slots = source.numbers[Role.EPOCH][before(source.lines, group.lines[rows])]
+    epochs = _epochs_around(group, by_epoch)
+    slots = (
+        np.zeros(len(rows)) if epochs is None else epochs[rows] * (hints.steps_per_epoch or 1) // 1
+    )
     # Two handlers of one logger print every line twice.
     differs = first_of_each(slots) | first_of_each(points.values.view(np.int64))
     if by_epoch and differs.sum() <= max(2, PILED_UP * first_of_each(slots).sum()):
@@ -203,13 +206,25 @@ def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Ax
 
     kept = np.zeros(len(group), bool)
     kept[rows[differs] if _is_doubled(differs) else rows] = True
-    main = Records(group.form, group.lines, group.numbers).where(kept)
-    if group.epochs is None and by_epoch:
-        main = main.with_number(Role.EPOCH, slots[kept[rows]])
+    numbers = group.numbers if epochs is None else {**group.numbers, Role.EPOCH: epochs}
+    main = Records(group.form, group.lines, numbers).where(kept)
     steps = {main: np.arange(1, len(main) + 1) * (hints.log_every or 1)}
     if hints.log_every:
         return Axis(main, StepBasis.RECOVERED, f"--log-every gives {hints.log_every}", steps)
     return Axis(main, StepBasis.ORDINAL, "the records state no step, so they are numbered", steps)
+
+
+def _epochs_around(records: Records, by_epoch: list[Records]) -> Floats | None:
+    if records.epochs is not None or not by_epoch:
+        return records.epochs
+    source = max(by_epoch, key=len)
+    epochs, above = source.numbers[Role.EPOCH], before(source.lines, records.lines)
+    if above[0] >= 0:
+        return epochs[above]
+    # The epochs follow their records. A lone later one says nothing about where they began.
+    return (
+        np.append(epochs, epochs[-1] + 1)[above + 1] if epochs[0] <= 1 or len(epochs) > 1 else None
+    )
 
 
 def _is_doubled(differs: Mask) -> bool:

@@ -19,7 +19,7 @@ class Clock:
 
     def __init__(self, groups: list[Records], main: Records, file_date: float) -> None:
         stamped = (g for g in (main, *groups) if g.metrics or g is main)
-        self._times = {g: _stamps(g, file_date) for g in stamped if Role.DATE in g.numbers}
+        self._times = {g: _stamps(g, file_date) for g in stamped if _mostly_dated(g)}
         self._subsets: dict[tuple[Records, int], Floats] = {}
         self.basis = TimeBasis.CLOCK if self._times else TimeBasis.FILE_DATE
         if not self._times and (elapsed := _elapsed(main)) is not None:
@@ -33,6 +33,11 @@ class Clock:
         if (key := (records, id(rows))) not in self._subsets:
             self._subsets[key] = times[rows]
         return self._subsets[key]
+
+
+def _mostly_dated(records: Records) -> bool:
+    dates = records.numbers.get(Role.DATE)
+    return dates is not None and bool((dates > 0).mean() >= 0.5)
 
 
 def _stamps(records: Records, file_date: float) -> Floats:
@@ -62,7 +67,7 @@ def _elapsed(records: Records) -> Floats | None:
     times = records.numbers.get(Role.TIME_OF_DAY)
     if times is not None and np.isfinite(times).all():
         midnights = np.cumsum(np.diff(times, prepend=times[0]) < -DAY / 24)
-        return times - times[0] + midnights * DAY
+        return times - float(times[0]) + midnights * float(DAY)
     times = records.numbers.get(Role.ELAPSED)
     if times is None or not ((times >= 0) & (times < 1e9)).all():
         return None

@@ -21,7 +21,9 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
     last_epoch = max((g.epochs.max() for g in groups if g.epochs is not None), default=0.0)
     settled = []
     for group in groups:
-        if group.form.style is not Style.BAR:
+        if group.form.style is Style.STEP_BAR and live:
+            settled.append(group.where(group.counts < group.counts[-1]))
+        elif group.form.style is not Style.BAR:
             is_evaluating = _is_evaluating(group, training)
             settled.append(_pass_ends(group, training) if is_evaluating else group)
         elif group.form.held_out:
@@ -31,8 +33,7 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
         elif group.epochs is not None:
             settled.append(_epoch_ends(group, group.epochs, last_epoch, live=live))
         elif not (printed or live):
-            # One bar over the whole training counts its steps.
-            form = group.form._replace(style=Style.PLAIN, counter=Counter.UNNAMED)
+            form = group.form._replace(style=Style.STEP_BAR, counter=Counter.UNNAMED)
             settled.append(replace(group, form=form))
     return [group for group in settled if len(group)]
 
@@ -70,7 +71,7 @@ def _pass_ends(records: Records, training: Records | None) -> Records:
         starts |= first_of_each(records.epochs)
     if training is not None:
         starts |= first_of_each(before(training.lines, records.lines))
-    passes = np.cumsum(starts)
+    passes = np.cumsum(starts, dtype=np.int64)
     is_running = records.form.averaged or records.form.style is Style.BAR
     metrics = {
         metric: points
@@ -91,7 +92,7 @@ def _epoch_ends(bar: Records, epochs: Floats, last_epoch: float, *, live: bool) 
     bar, epochs = bar.where(own), epochs[own]
 
     opens = first_of_each(epochs)
-    passes = np.cumsum(restarts(bar) | opens)
+    passes = np.cumsum(restarts(bar) | opens, dtype=np.int64)
     first_pass = passes == passes[opens][np.cumsum(opens) - 1]
     over = epochs < last_epoch
     ended = (over & (bar.counts > 0)) | ((bar.counts >= bar.totals) & (not live))

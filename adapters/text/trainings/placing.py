@@ -105,7 +105,7 @@ class Placer:
             after = anchor_steps[-1] + (0 if records.form.ahead else int(stride_of(anchor_steps)))
             steps = np.append(anchor_steps, after)[above + 1]
             kept = (above + 1 < len(anchors)) | (not self.live)
-        elif held_out and not kept[0] and anchor_steps[0] > 0:
+        elif held_out and not kept[0] and kept[-1] and anchor_steps[0] > 0:
             # An evaluation before the first record is of the untrained model.
             first = int(anchor_steps[0])
             start = max(0, first - int(stride_of(anchor_steps))) if len(anchors) > 1 else 0

@@ -14,7 +14,7 @@ from tlsync.adapters.text.trainings.placing import Placed
 from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_timing
 from tlsync.fragment import Column
 from tlsync.model import StepBasis
-from tlsync.names import canonical, split_of
+from tlsync.names import canonical, split_of, unused
 
 _UNIX_TIMES = 1.2e9, 2.2e9
 
@@ -73,11 +73,13 @@ def columns_of(series: list[Placed], clock: Clock) -> Iterator[Column]:
     rivals: dict[tuple[str, bool], list[Placed]] = defaultdict(list)
     for placed in series:
         rivals[canonical(placed.metric.name, placed.metric.split), placed.closing].append(placed)
-    for (name, _), named in rivals.items():
+    taken = {name for name, _ in rivals}
+    for (name, closing), named in rivals.items():
         first, *others = sorted(_same_series(named), key=_precedence)
         yield _column(name, first, clock)
-        for parts in others:
-            yield _column(_told_apart(name, parts[0], first[0]), parts, clock)
+        for parts in () if closing else others:
+            taken.add(own := unused(_told_apart(name, parts[0], first[0]), taken))
+            yield _column(own, parts, clock)
 
 
 def _same_series(rivals: list[Placed]) -> list[list[Placed]]:
@@ -100,17 +102,15 @@ def _fit(one: Placed, other: Placed) -> bool:
     return shared == 0 or (shared == 1 and min(len(one), len(other)) > 2)
 
 
-def _precedence(parts: list[Placed]) -> tuple[bool, bool, bool, int, bool]:
+def _precedence(parts: list[Placed]) -> tuple[int, ...]:
     """The finer and plainer series keeps the name. Nothing here changes as a log grows."""
-    metric, form = parts[0].metric, parts[0].records.form
+    placed = parts[0]
+    metric, form = placed.metric, placed.records.form
     is_running = form.style is Style.BAR or form.averaged
-    return (
-        not form.counter or is_running,
-        is_running,
-        not parts[0].per_step,
-        len(metric.name),
-        bool(metric.tag),
-    )
+    # `val loss` is the result, where a bare `loss` on a validation line may be of its last batch.
+    is_bare_result = placed.held_out and not split_of(metric.name)
+    coarse = (not form.counter, not placed.per_step)
+    return is_running, is_bare_result, *coarse, len(metric.name), bool(metric.tag)
 
 
 def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
