@@ -73,7 +73,8 @@ def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     losses = steps[attempt.training.kind[: len(steps)] == Kind.LOSS]
     if not attempt.finished and not _is_grid(losses[losses > 1]):
         return np.empty(0), False
-    return steps, attempt.finished
+    # In another file, a killed launch's bar can have as many redraws by chance.
+    return steps, attempt.finished and not attempt.apart
 
 
 def _is_grid(steps: Floats) -> bool:

@@ -38,7 +38,8 @@ class Layouts(NamedTuple):
     """The ways to place the records, the likeliest first."""
 
     ways: list[Bounds]
-    complete: bool
+    # They are all that there are, and print the epochs digit for digit.
+    certain: bool
 
 
 def solve(puzzle: Puzzle, facts: Sequence[Clue], hunches: Sequence[Clue]) -> Solution:
@@ -66,14 +67,14 @@ def solve(puzzle: Puzzle, facts: Sequence[Clue], hunches: Sequence[Clue]) -> Sol
 def _is_progress(before: Layouts | None, after: Layouts | None) -> bool:
     if before is None or after is None:
         return after is None or bool(after.ways)
-    return bool(after.ways) and (not before.complete or len(after.ways) < len(before.ways))
+    return bool(after.ways) and (not before.certain or len(after.ways) < len(before.ways))
 
 
 def _is_settled(puzzle: Puzzle, layouts: Layouts) -> bool:
     curves = puzzle.kind != Kind.SUMMARY
     curves |= not curves.any()
     steps = layouts.ways[0].low[curves]
-    return layouts.complete and all(
+    return layouts.certain and all(
         np.array_equal(way.low[curves], steps) and np.array_equal(way.high[curves], steps)
         for way in layouts.ways
     )
@@ -100,7 +101,9 @@ def _layouts(puzzle: Puzzle, clue: Clue) -> Layouts | None:
         search = _Search(variant, clue, regular_evals, may_start_late=variant is puzzle)
         limit = min(MAX_LAYOUTS, max(4, MAX_CELLS // len(low)))
         if ways := list(islice(search.ways(bounds), limit)):
-            return Layouts(_ranked(variant, ways), search.complete and len(ways) < limit)
+            exact = [way for way in ways if _prints_the_epochs(variant, way)]
+            certain = bool(exact) and search.complete and len(ways) < limit
+            return Layouts(_ranked(variant, exact or ways), certain)
     return Layouts([], True)
 
 
@@ -225,19 +228,20 @@ class _Search:
             yield choice
 
 
+def _prints_the_epochs(puzzle: Puzzle, way: Bounds) -> bool:
+    placed = way.low == way.high
+    return puzzle.epochs[placed].printed_at(way.low[placed])
+
+
 def _ranked(puzzle: Puzzle, ways: list[Bounds]) -> list[Bounds]:
-    """Those that print the epochs exactly, if any do. Equal epochs likely mean one step."""
-    if len(ways) == 1:
-        return ways
-    placed = np.flatnonzero(ways[0].low == ways[0].high)
-    exact = [way for way in ways if puzzle.epochs[placed].printed_at(way.low[placed])] or ways
+    """Neighbours with the same epoch are likely at the same step."""
     alike = (np.diff(puzzle.epochs.printed) == 0) & (np.diff(puzzle.least_advance) == 0)
     # Where losses come once an epoch, a rounder interval is no likelier.
     losses = (puzzle.kind == Kind.LOSS) & ~puzzle.epochs.are_whole()
     return sorted(
-        exact,
+        ways,
         key=lambda way: (
-            not np.array_equal(way.low[losses], exact[0].low[losses]),
+            not np.array_equal(way.low[losses], ways[0].low[losses]),
             np.count_nonzero(np.diff(way.low)[alike]),
         ),
     )
