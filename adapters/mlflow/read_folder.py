@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 import yaml
 from numpy.typing import NDArray
+from pyarrow import csv
 
 from tlsync.adapters.mlflow import tags
 from tlsync.adapters.mlflow.legal import POINT
@@ -19,6 +22,7 @@ from tlsync.files.file import File
 from tlsync.fragment import Fragment
 
 _STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
+_FIELDS = {"timestamp": pa.int64(), "value": pa.float64(), "step": pa.int64()}
 
 
 def read_folder(file: File) -> Iterator[Fragment]:
@@ -59,7 +63,7 @@ def read_folder(file: File) -> Iterator[Fragment]:
     for key, member in metrics.items():
         try:
             run.metrics[key] = _points(member)
-        except (ValueError, OverflowError):
+        except ValueError:
             damaged.append(key)
     if any(map(len, run.metrics.values())):
         fragment = run.fragment()
@@ -119,7 +123,22 @@ def _points(file: File) -> NDArray[np.void]:
 
 
 def _parse(text: bytes) -> NDArray[np.void]:
-    lines = text.decode().strip().splitlines()
-    if len(lines[0].split()) == 2:  # before MLflow 1.0: whole seconds, and no step
-        lines = [f"{line.replace(' ', '000 ', 1)} 0" for line in lines if line.strip()]
-    return np.loadtxt(lines, POINT, comments=None, usecols=(2, 1, 0), ndmin=1)
+    try:
+        return _three_fields(text)
+    except ValueError:
+        # Before MLflow 1.0 a line had whole seconds and no step. Now it may also name a dataset.
+        text = re.sub(rb"(?m)^(\d{1,10}) (\S+)$", rb"\g<1>000 \2 0", text)
+        return _three_fields(re.sub(rb"(?m)^(\S+ \S+ \S+) .*", rb"\1", text))
+
+
+def _three_fields(text: bytes) -> NDArray[np.void]:
+    table = csv.read_csv(
+        pa.py_buffer(text + b"\n"),
+        csv.ReadOptions(column_names=list(_FIELDS), use_threads=False, block_size=len(text) + 1),
+        csv.ParseOptions(delimiter=" ", quote_char=False),
+        csv.ConvertOptions(column_types=_FIELDS, null_values=[]),
+    )
+    points = np.empty(len(table), POINT)
+    for name in _FIELDS:
+        points[name] = np.concatenate([np.from_dlpack(chunk) for chunk in table[name].chunks])
+    return points
