@@ -66,7 +66,7 @@ def _add(store: Store, texts: dict[str, list[str | None]], first_line: int) -> N
         what = _ROLES.get(name) or Metric(name, split_of(name))
         for kind, form in enumerate(forms):
             at = own & (kinds == kind)
-            store.add_terms(store.column(form, what), rows[at], values[name][at])
+            store.add_values(store.column(form, what), rows[at], values[name][at])
 
 
 def _number(text: str | None) -> float | None:

@@ -13,7 +13,7 @@ import numpy as np
 from tlsync.adapters.text.folding import folded
 from tlsync.adapters.text.layout import Heading, Layout
 from tlsync.adapters.text.lines.read import read_line
-from tlsync.adapters.text.records import Records
+from tlsync.adapters.text.records import Records, first_of_each
 from tlsync.adapters.text.shapes import Shaped, distinct, first_places, shaped, worth_reading
 from tlsync.adapters.text.store import Store
 from tlsync.files.pasted import without_ansi, without_frame
@@ -164,10 +164,16 @@ class _Scanner:
         if (terms[:, 2] != 1).any() or terms[:, 3].any():
             with np.errstate(all="ignore"):
                 values = values * terms[:, 2][term] + terms[:, 3][term]
-        bounds = np.searchsorted(local[term], np.arange(len(columns) + 1)).tolist()
+        column_of = local[term]
+        opens = first_of_each(line) | first_of_each(column_of)
+        if not opens.all():
+            with np.errstate(all="ignore"):
+                values = np.add.reduceat(values, np.flatnonzero(opens))
+            line, column_of = line[opens], column_of[opens]
+        bounds = np.searchsorted(column_of, np.arange(len(columns) + 1)).tolist()
         row = rows[line]
         for column, start, end in zip(columns.tolist(), bounds, bounds[1:], strict=False):
-            self.store.add_terms(column, row[start:end], values[start:end])
+            self.store.add_values(column, row[start:end], values[start:end])
 
 
 def _expand(lengths: list[int], plan_of: Ints) -> tuple[Ints, Ints]:

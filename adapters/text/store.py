@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tlsync.adapters.text.layout import Form, Metric, Role
-from tlsync.adapters.text.records import Points, Records, first_of_each
+from tlsync.adapters.text.records import Points, Records
 from tlsync.errors import ReadError
 from tlsync.fragment import MAX_METRICS
 from tlsync.model import Floats, Ints
@@ -88,14 +88,9 @@ class Store:
             self._lines[form] += (at + first_line).data
         return rows
 
-    def add_terms(self, column: int, rows: Ints, terms: Floats) -> None:
-        """Terms of the same row are summed."""
-        if not len(rows):
-            return
-        if not (first := first_of_each(rows)).all():
-            with np.errstate(all="ignore"):
-                rows, terms = rows[first], np.add.reduceat(terms, np.flatnonzero(first))
-        self._columns[column].add(rows, terms)
+    def add_values(self, column: int, rows: Ints, values: Floats) -> None:
+        if len(rows):
+            self._columns[column].add(rows, values)
 
     def records(self) -> list[Records]:
         self.make_room()

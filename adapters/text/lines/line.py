@@ -31,6 +31,8 @@ def pattern(source: str) -> re.Pattern[str]:
 
 NUMBER = pattern("#")
 _NAME_NUMBER = pattern("§")
+# No name is this long, and a search from each of its letters would take quadratic time.
+_BLOB = pattern(r"(?<![\w#@/.+-])[\w#@/.+-]{250,}")
 
 
 class Line:
@@ -39,7 +41,7 @@ class Line:
     def __init__(self, shape: str, numbers: list[str]) -> None:
         gaps = _PRIVATE.sub("", shape).translate(_PUNCTUATION).split("\0")
         marked = (gap + chr(_VALUES + slot) for slot, gap in enumerate(gaps[:-1]))
-        self.text = ("".join(marked) + gaps[-1]).strip()
+        self.text = _BLOB.sub("~", "".join(marked) + gaps[-1]).strip()
         self.numbers = numbers
         self.values: dict[Role | Metric, Value] = {}
         self.name_slots: set[int] = set()

@@ -43,7 +43,7 @@ _SOURCE = pattern(
     r"(?:(?::|\[line:|, line )#)?(?::\w+)?"
     r"|[\w.]{1,80}:[\w<>]{1,80}:#(?= - )|(?:[a-z]:\\|\.{0,2}/[\w.]{1,80}/|https?://)\S*)"
 )
-_LEADING_MARKS = pattern(r"^(?:[\s\]:>*-]|\|(?!.*\|$))+")
+_LEADING_MARKS = pattern(r"^(?:[\s\]:>*-]|\|(?!.*\|$)){1,40}")
 
 
 def strip_prefix(line: Line) -> None:
