@@ -9,7 +9,6 @@ from trainer_simulation import Job, Settings
 from tlsync.adapters.huggingface import console
 from tlsync.errors import ReadError
 from tlsync.files import text
-from tlsync.fragment import LAST_STEP
 from tlsync.model import Status, StepBasis, TimeBasis
 from tlsync.reader import Hints
 
@@ -132,11 +131,6 @@ def test_evaluations_before_and_after_each_training():
     assert points(first, "eval/loss", closing=True) == [(40, 0.5)]
 
 
-def test_a_lone_evaluation_is_a_result_and_no_run():
-    (fragment,) = read_console(EVAL % (0.5, ", 'epoch': 3.0"))
-    assert points(fragment, "eval/loss", closing=True) == [(LAST_STEP, 0.5)]
-
-
 @pytest.mark.parametrize(
     "copy",
     [
@@ -178,6 +172,7 @@ def test_status(log, status):
         "{'loss': 0.5, 'learning_rate': 0.1, 'epoch': 1}\n" * 5,
         "{'epoch': 1.0, 'loss': 0.5, 'learning_rate': 0.1}\n" * 5,
         f"TrainOutput(global_step=40, metrics={SUMMARY.strip()})\n",
+        "loss: 0.9\nloss: 0.8\n" + EVAL % (0.5, ", 'epoch': 3.0"),
         BANNER + " 50%|██  | 20/40 [00:10<00:10,  2.00it/s]\n" + TRACEBACK,
     ],
 )

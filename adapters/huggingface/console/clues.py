@@ -20,7 +20,8 @@ def puzzle(evidence: Evidence) -> Puzzle:
     low = np.maximum(evidence.lines.kind == Kind.LOSS, float(evidence.continued_from))
     bounds = Bounds(np.where(np.isnan(pins), low, pins), np.where(np.isnan(pins), inf, pins))
     epochs = attempt.epochs.first_pass() if evidence.is_streamed else attempt.epochs
-    return Puzzle(evidence.lines.kind, attempt.event, epochs, bounds, evidence.total)
+    kind, is_version_5 = evidence.lines.kind, attempt.marks.quoted
+    return Puzzle(kind, attempt.event, epochs, bounds, evidence.total, is_version_5)
 
 
 def facts(evidence: Evidence) -> Iterator[Clue]:

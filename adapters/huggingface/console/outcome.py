@@ -11,7 +11,7 @@ from tlsync.adapters.huggingface.console.evidence import Evidence
 from tlsync.adapters.huggingface.console.redraws import BUFFER_BYTES
 from tlsync.adapters.huggingface.records import DATASET_SIZE, MAX_STEP, Kind
 from tlsync.adapters.huggingface.steps.puzzle import Solution, usual_gap
-from tlsync.fragment import LAST_STEP, Fragment
+from tlsync.fragment import Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis, TimeBasis
 
 _NO_METRICS = ("step", "global_step", "max_steps", "elapsed_time")
@@ -34,6 +34,12 @@ class Outcome:
     def interval(self) -> int:
         return usual_gap(self.loss_steps)
 
+    @property
+    def is_training(self) -> bool:
+        """Any script may print one evaluation, and its own lines are then another reader's."""
+        is_lone = self.evidence.attempt.event[-1] == 0 and not len(self.loss_steps)
+        return not (is_lone and self.solution.basis is StepBasis.ORDINAL)
+
     def fragment(self, *, growing: bool, is_told: bool) -> Fragment:
         """A growing log keeps back its unproved steps, unless the user has told them."""
         attempt, basis = self.evidence.attempt, self.solution.basis
@@ -43,8 +49,6 @@ class Outcome:
         steps = np.append(0, self.solution.steps)[np.searchsorted(own, rows, "right")]
         closing = rows > own[-1] - attempt.finished
         closing |= (lines.kind == Kind.RESULT) & (rows > own[0])
-        if basis is StepBasis.ORDINAL and attempt.event[-1] == 0 and not len(self.loss_steps):
-            steps[:], closing[:] = LAST_STEP, True  # a lone evaluation is a result, not a run
 
         fragment = Fragment([], basis, self._explanation(), resumed=self.resumed)
         kept = rows >= (own[0] if self.resumed else 0)

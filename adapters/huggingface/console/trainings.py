@@ -46,6 +46,7 @@ def read_trainings(file: File, hints: Hints) -> list[Fragment]:
         return [
             outcome.fragment(growing=file.live and outcome is outcomes[-1], is_told=is_told)
             for outcome in outcomes
+            if outcome.is_training
         ]
 
 

@@ -63,6 +63,8 @@ class Puzzle:
     bounds: Bounds
     # The planned number of steps.
     total: Span
+    # transformers 5 evaluates at the last step even where that is off the grid.
+    evaluates_at_end: bool
 
     def events(self, kind: Kind) -> Ints:
         return first_of_events(self.kind == kind, self.event)

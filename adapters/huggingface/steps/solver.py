@@ -161,10 +161,11 @@ class _Search:
         at_end = puzzle.kind[-1] == Kind.SUMMARY and (
             puzzle.epochs.printed[events[-1]] == puzzle.epochs.printed[-1]
         )
+        is_forced = kind is Kind.EVAL and puzzle.evaluates_at_end
         for head in heads:
             yield head, False
             each_epoch = puzzle.epochs[events[len(head) : -1]].are_whole().all()
-            if at_end and len(events) > len(head) and (kind is Kind.EVAL or each_epoch):
+            if at_end and len(events) > len(head) and (each_epoch or is_forced):
                 yield head, True
 
     def _even(
