@@ -13,7 +13,7 @@ from tensorboard_server import serving
 
 pytestmark = pytest.mark.slow
 EXAMPLES = Path(__file__).parents[2] / "examples"
-RUNS = ["resnet-cifar", "slurm-4127", "trainer-run"]
+RUNS = ["digits-adam", "digits-sgd", "slurm-4127", "trainer-run"]
 
 # TensorBoard's text lies in shadow trees, where `innerText` does not look.
 ALL_TEXT = """
