@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from unittest import mock
 
 import s3fs
+from loky import get_reusable_executor
 from moto.server import ThreadedMotoServer
 
 
@@ -25,7 +26,7 @@ def s3_server(bucket="bucket"):
         "NO_PROXY": "127.0.0.1",
         "no_proxy": "127.0.0.1",
     }
-    s3fs.S3FileSystem.clear_instance_cache()
+    _forget_connections()
     try:
         with mock.patch.dict(os.environ, environment, clear=True):
             store = s3fs.S3FileSystem(skip_instance_cache=True, use_listings_cache=False)
@@ -34,5 +35,11 @@ def s3_server(bucket="bucket"):
             # moto keeps its buckets for as long as the process lives.
             store.rm(bucket, recursive=True)
     finally:
-        s3fs.S3FileSystem.clear_instance_cache()
+        _forget_connections()
         server.stop()
+
+
+def _forget_connections():
+    """Idle workers keep the environment that they started with, and would look for real keys."""
+    get_reusable_executor(1).shutdown(kill_workers=True)
+    s3fs.S3FileSystem.clear_instance_cache()
