@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Unpack, cast
 from tlsync.adapters import registry
 from tlsync.errors import ReadError, SinkError, TlsyncError, UsageError
 from tlsync.files.folders import RunFolder, discover
-from tlsync.given import checked
+from tlsync.files.overwriting import writable
 from tlsync.journal import Journal, Listener
 from tlsync.model import Param, Run
 from tlsync.names import unused
@@ -91,7 +91,7 @@ def export(
 
     journal = Journal(Report(os.fspath(out)), listener or Listener())
     paths, given = _sorted_out(sources)
-    runs = _read(paths, Options(**options), journal, given, avoid=[os.path.realpath(out)])
+    runs = _read(paths, Options(**options), journal, given, avoid=[writable(out, paths, "--out")])
     try:
         write_table(runs, os.fspath(out))
     except SinkError as error:
@@ -129,6 +129,7 @@ def to_mlflow(
     """Sync paths or `Run`s into MLflow: MLFLOW_TRACKING_URI or sqlite:///mlflow.db by default."""
     from tlsync.adapters.mlflow.sink import MlflowSink
 
+    tags = {key: str(value) for key, value in (tags or {}).items()}
     sink = MlflowSink(
         tracking_uri, experiment=experiment, tags=tags, user=user, attach_logs=attach_logs
     )
@@ -154,7 +155,7 @@ def _sync(
         stack.enter_context(closing(sink))
         avoid = list(sink.local_paths)
         if report_file:
-            avoid.append(os.path.realpath(report_file))
+            avoid.append(writable(report_file, paths, "--report"))
             try:
                 journal.lines = stack.enter_context(open(report_file, "w", encoding="utf-8"))
             except OSError as error:
@@ -216,5 +217,10 @@ def _sorted_out(sources: Sources) -> tuple[list[str], Iterable[Run]]:
     items = iter([sources] if isinstance(sources, str | os.PathLike | Run) else sources)
     first = list(islice(items, 1))
     if first and isinstance(first[0], Run):
-        return [], map(checked, cast("Iterator[Run]", chain(first, items)))
-    return [os.fspath(path) for path in cast("Iterator[Path]", chain(first, items))], ()
+        from tlsync.given import checked
+
+        return [], map(checked, chain(first, items))
+    paths = [*first, *items]
+    if any(isinstance(path, Run) for path in paths):
+        raise UsageError("give either paths or runs, not both")
+    return [os.fspath(path) for path in cast("list[Path]", paths)], ()

@@ -1,6 +1,6 @@
 """Digests of values. They are stored in records, so the method is part of that format."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
@@ -28,8 +28,10 @@ def logs_among(sources: Sequence[Source]) -> list[Source]:
     return list(distinct.values())
 
 
-def open_alike(a: Source, b: Source) -> bool:
-    pairs = list(zip(a.opening, b.opening, strict=False))
+def open_alike(old: Source, new: Source) -> bool:
+    # The last value of a file that has grown may have been read half written.
+    unsure = 1 < old.length <= OPENING_VALUES and old.size < new.size
+    pairs = list(zip(old.opening[: -1 if unsure else None], new.opening, strict=False))
     return bool(pairs) and all(ours == theirs for ours, theirs in pairs)
 
 
@@ -42,5 +44,12 @@ def begins(source: Source, run: Run) -> bool:
 
 
 def details_of(run: Run) -> str:
-    text = repr((sorted(run.params.items()), sorted(run.tags.items())))
-    return f"{xxh3_64_intdigest(text.encode(errors='replace')):016x}"
+    return _text_digest((sorted(run.params.items()), sorted(run.tags.items())))
+
+
+def company_of(sources: Iterable[Source]) -> str:
+    return _text_digest(sorted({source.uri for source in sources if source.length}))
+
+
+def _text_digest(value: object) -> str:
+    return f"{xxh3_64_intdigest(ascii(value).encode()):016x}"

@@ -12,10 +12,13 @@ from tlsync.errors import UsageError
 from tlsync.fingerprint import fingerprint
 from tlsync.model import Run, Series, Source
 from tlsync.params import flatten, without_secrets
+from tlsync.reconcile.ledger import GIVEN
 
 
-def checked(run: Run) -> Run:
+def checked(run: object) -> Run:
     """A copy that keeps the model's promises, with an identity if it has none."""
+    if not isinstance(run, Run):
+        raise UsageError("give either paths or runs, not both")
     series = {name: _checked(one, run, name) for name, one in run.series.items() if len(one)}
     if not series:
         raise UsageError(f"run {run.name!r} has no points")
@@ -31,7 +34,7 @@ def checked(run: Run) -> Run:
     )
     if not run.sources:
         trace = series[leading_metric(run)].values
-        run.home, run.traces = f"run:{run.name}", [trace]
+        run.home, run.traces = GIVEN + run.name, [trace]
         run.sources = [Source(run.home, run.points, -1.0, "python", 0, 1, *fingerprint(trace))]
     return run
 

@@ -113,8 +113,9 @@ class Run:
     traces: list[Floats] = field(default_factory=list)
     # `Options.reading` of the options that it was read with.
     reading: str = ""
-    # The URI of its run folder.
+    # The URI of its run folder, and a digest of all the logs that were assembled with it.
     home: str = ""
+    company: str = ""
     # The name of the PATH that it was found in, and the folders between that and its log.
     collection: str = "tlsync"
     folders: tuple[str, ...] = ()

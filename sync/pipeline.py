@@ -170,7 +170,7 @@ class Pass:
 def sync_once(
     job: Job,
     folders: Sequence[RunFolder],
-    listed: Container[str],
+    listed: set[str],
     journal: Journal,
     runs: Iterable[Run] = (),
     scheduler: str | None = None,
@@ -182,6 +182,7 @@ def sync_once(
         with nullcontext() if job.dry_run else sink.lock():
             stored = sink.runs()
             work = Pass(job, stored, listed, journal)
+            work.ledger.leave_alone(listed - {file.uri for one in folders for file in one.files})
             folders = work.skip_untouched(folders)
             if scheduler:
                 from tlsync.cluster import share_out

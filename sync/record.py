@@ -33,6 +33,7 @@ class Record(msgspec.Struct, frozen=True, kw_only=True):
     # The anchor of times that the log gives only as elapsed.
     start_time: float = 0.0
     home: str = ""
+    company: str = ""
     sources: list[Source] = []
     marks: dict[str, Mark] = {}
     # A digest of the params and tags.

@@ -12,6 +12,7 @@ from tlsync.assembly.piece import Piece, stem_of
 from tlsync.assembly.runs import assemble
 from tlsync.files.file import File
 from tlsync.files.folders import RunFolder
+from tlsync.fingerprint import company_of
 from tlsync.journal import Journal
 from tlsync.model import Run
 from tlsync.options import Options
@@ -47,6 +48,9 @@ def scan(
         if folder.parts:
             move_to_outputs(*pieces.values())
         runs = [run for part, own in pieces.items() for run in assemble(own, part, options)]
+        company = company_of(source for run in runs for source in run.sources)
+        for run in runs:
+            run.company = company
         used = {source.uri for run in runs for source in run.sources}
         reason = "settings or final results, with no log of a run"
         journal.add(*(FileReport(uri, reason) for uri in found if uri not in used))
@@ -109,7 +113,8 @@ def _read_in_workers(
     from loky import get_reusable_executor
 
     def submit(task: list[Bundle]) -> Future[list[Reading]]:
-        executor: Executor = get_reusable_executor(jobs)
+        # Workers outlive a call, and are replaced if credentials in the environment have changed.
+        executor: Executor = get_reusable_executor(jobs, env=dict(os.environ))
         return executor.submit(_read_task, task, formats, hints)
 
     # Only a few tasks run ahead of the sink, so memory does not grow with the archive.

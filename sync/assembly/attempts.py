@@ -10,8 +10,8 @@ from typing import TypeVar
 
 import numpy as np
 
-from tlsync.assembly.piece import Piece, starts_afresh
-from tlsync.assembly.resumes import stitch
+from tlsync.assembly.piece import Piece, starts_afresh, stride_of
+from tlsync.assembly.stitching import stitch
 from tlsync.assembly.timing import set_times
 from tlsync.errors import ReadError
 from tlsync.files.file import File
@@ -19,6 +19,7 @@ from tlsync.fingerprint import fingerprint
 from tlsync.fragment import MAX_METRICS, Column, Fragment
 from tlsync.model import Floats, Ints, Source
 from tlsync.names import unused
+from tlsync.precision import identical
 
 MAX_RESTARTS = 10_000
 
@@ -66,7 +67,7 @@ def _cut(fragment: Fragment) -> Iterator[Fragment]:
     # A sparse metric that falls back alone (the best score, printed again) is no restart.
     counter = max((c for c in columns if not c.closing), key=len, default=None)
     falls = np.flatnonzero(counter.steps[1:] < counter.steps[:-1]) + 1 if counter else ()
-    if counter is None or not len(falls):
+    if counter is None or not len(falls) or _is_interleaved(counter):
         yield replace(fragment, columns=columns)
         return
     if len(falls) > MAX_RESTARTS:
@@ -76,21 +77,39 @@ def _cut(fragment: Fragment) -> Iterator[Fragment]:
         )
 
     edges_of = _once_per_array(lambda column: _edges(column, counter, np.asarray(falls)))
-    first_step = counter.steps[0]
+    beginning, names = counter.steps[: falls[0]], set[str]()
     for index, (start, end) in enumerate(pairwise(edges_of(counter))):
         steps = counter.steps[start:end]
+        parts = (column[slice(*edges_of(column)[index : index + 2])] for column in columns)
+        present = [part for part in parts if len(part)]
         resumed = fragment.resumed
         if index:
-            resumed = bool(steps[0] > first_step and not starts_afresh(steps))
-            first_step = first_step if resumed else steps[0]
-        parts = (column[slice(*edges_of(column)[index : index + 2])] for column in columns)
-        attempt = replace(fragment, columns=[part for part in parts if len(part)], resumed=resumed)
+            # Another script starts at its own first step, which may be later than this one's.
+            other = (
+                stride_of(steps) != stride_of(beginning) or not {c.name for c in present} <= names
+            )
+            resumed = bool(steps[0] > beginning[0] and not (other and starts_afresh(steps)))
+        if not (index and resumed):
+            beginning, names = steps, {column.name for column in present}
+        attempt = replace(fragment, columns=present, resumed=resumed)
         if index:
             attempt.start_time = None
         if index < len(falls):
             attempt.status = attempt.end_time = None
             attempt.notes = []
         yield attempt
+
+
+def _is_interleaved(counter: Column) -> bool:
+    """Ranks that print the same values, one lagging: 10, 20, 10, 30, 20. A restart never leaps."""
+    steps = counter.steps
+    furthest = np.maximum.accumulate(steps)
+    if not ((steps[:-1] < furthest[:-1]) & (steps[1:] > furthest[:-1])).any():
+        return False
+    order = np.argsort(steps, kind="stable")
+    again = steps[order[1:]] == steps[order[:-1]]
+    same = identical(counter.values[order[1:]], counter.values[order[:-1]])
+    return bool(again.any() and same[again].all())
 
 
 def _edges(column: Column, counter: Column, falls: Ints) -> list[int]:

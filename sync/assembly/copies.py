@@ -11,11 +11,12 @@ from functools import reduce
 
 import numpy as np
 
-from tlsync.assembly.piece import Piece, lead_of, stride_of, tells_runs_apart
-from tlsync.assembly.resumes import concatenate
+from tlsync.assembly.piece import Piece, is_flat, lead_of, stride_of, tells_runs_apart
 from tlsync.assembly.run_names import says_nothing
+from tlsync.assembly.stitching import concatenate
 from tlsync.assembly.timing import times_at
 from tlsync.files.folders import CHECKPOINT
+from tlsync.fingerprint import OPENING_VALUES
 from tlsync.fragment import LAST_STEP, Column
 from tlsync.model import Floats, Status, StepBasis, TimeBasis, locate
 from tlsync.names import canonical
@@ -24,7 +25,7 @@ from tlsync.precision import agree, is_finer
 # In a folder with more trainings than this, a piece is compared only with its namesakes.
 CROWDED = 32
 
-_RANK = re.compile(r"(?:rank|node|worker|gpu|proc|process)[-_.]?\d+", re.IGNORECASE)
+_RANK = re.compile(r"(?:rank|node|worker|proc|process)[-_.]?\d+", re.IGNORECASE)
 _COUNTED = (StepBasis.LOGGED, StepBasis.RECOVERED)
 _STATUS_STRENGTH = (None, Status.RUNNING, Status.KILLED, Status.FAILED, Status.FINISHED)
 
@@ -69,6 +70,11 @@ def is_other_view(piece: Piece, other: Piece) -> bool:
     """Whether another kind of source has the same values wherever the two overlap."""
     if piece.reader == other.reader or min(len(piece.lead), len(other.lead)) < 2:
         return False
+    # A shorter run of the same seed agrees too, so a difference in length needs a reason.
+    shorter, longer = sorted((piece, other), key=lambda one: len(one.lead))
+    unfinished = shorter.live or shorter.about.status in (Status.KILLED, Status.FAILED)
+    if len(longer.lead) - len(shorter.lead) > 1 and not unfinished:
+        return False
     first, second = sorted((piece, other), key=_turn)
     view = _as_view_of(second, first, [first], alone=False)
     return view is not None and first.lead.name in view.curves
@@ -94,11 +100,12 @@ def _as_view_of(piece: Piece, whole: Piece, members: list[Piece], *, alone: bool
     witness = lead_of(shared)
     known = ours[witness.name]
     old, new = _overlap(known, witness)
-    if len(old) and agree(old, new).all():
+    # One shared point, or a metric that never moves, shows only that two runs began alike.
+    enough = len(old) >= min(OPENING_VALUES, len(known), len(witness))
+    telling = not is_flat(new) or ours.keys() == theirs.keys()
+    if (related or (enough and telling)) and agree(old, new).all():
         return piece
-    if related:
-        return None if len(old) else piece
-    if piece.about.step_basis in _COUNTED or piece.reader == whole.reader:
+    if related or not telling or piece.about.step_basis in _COUNTED or piece.reader == whole.reader:
         return None
     return _on_steps_of(piece, witness, known)
 

@@ -10,8 +10,10 @@ from functools import cached_property
 
 import numpy as np
 
+from tlsync.fingerprint import OPENING_VALUES
 from tlsync.fragment import LAST_STEP, Column, Fragment
 from tlsync.model import Floats, Ints, Run, Source
+from tlsync.precision import identical
 
 # Every run of a sweep has the same values of these.
 _SAYS_LITTLE = re.compile(r"(?:^|[/_])(?:epoch|learning_rate|lr|step|steps|hp_metric)$")
@@ -61,16 +63,22 @@ def tells_runs_apart(name: str) -> bool:
 
 
 def lead_of(columns: Iterable[Column]) -> Column:
-    """The column that best identifies a training: its loss, if it has one."""
+    """The column that best identifies a training: its loss, unless that begins flat."""
     return min(
         columns,
         key=lambda column: (
-            column.name != "train/loss",
             not tells_runs_apart(column.name),
+            is_flat(column.values[:OPENING_VALUES]),
+            column.name != "train/loss",
             "loss" not in column.name.lower(),
             -len(column),
         ),
     )
+
+
+def is_flat(values: Floats) -> bool:
+    """As the loss of policy optimisation is at first, in every run alike."""
+    return len(values) > 1 and bool(identical(values, values[:1]).all())
 
 
 def leading_metric(run: Run) -> str:

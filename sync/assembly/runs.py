@@ -83,8 +83,8 @@ def _with_extra(piece: Piece, extra: Piece) -> Piece:
 
 
 def _finish(piece: Piece, name: str, options: Options) -> Run:
-    about = piece.about
-    columns = _named(_with_closing(piece), options)
+    about = replace(piece.about, notes=list(piece.about.notes))
+    columns = _named(_with_closing(piece), options, about.notes)
     series = {}
     for metric, column in columns.items():
         assert column.times is not None
@@ -128,7 +128,7 @@ def _with_closing(piece: Piece) -> list[Column]:
     return list(columns.values())
 
 
-def _named(columns: list[Column], options: Options) -> dict[str, Column]:
+def _named(columns: list[Column], options: Options, notes: list[str]) -> dict[str, Column]:
     """Under `--metric-names` and `--rename`, which never merge two metrics."""
     if options.metric_names == "canonical" and not options.rename:
         return {column.name: column for column in columns}
@@ -138,5 +138,7 @@ def _named(columns: list[Column], options: Options) -> dict[str, Column]:
         if name in named:
             name = column.name  # `loss` on a training line and on a validation line
         name = options.rename.get(name) or options.rename.get(column.original, name)
-        named[unused(name, named)] = column
+        if (free := unused(name, named)) != name:
+            notes.append(f"{column.name} is named {free}, since {name} is taken")
+        named[free] = column
     return named

@@ -20,7 +20,7 @@ CHECKPOINT = re.compile(r"(?:(?:last|best|final)[-_])?checkpoint(?:[-_](?:\d+|la
 MOST_OUTPUTS = 32
 
 _CONSOLE_LOG = re.compile(r"\.(?:log|out)$|(?:log|out).*\.txt$|^typescript$")
-_ALWAYS_PART_OF_PARENT = {".hydra", "vis_data"}
+_ALWAYS_PART_OF_PARENT = re.compile(rf"\.hydra|vis_data|rank[-_]?\d+|{CHECKPOINT.pattern}")
 _EVENT_FOLDERS = {*SPLITS, "runs", "logs", "tb", "tb_logs", "tf_logs", "tensorboard"}
 _LAUNCH = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_")
 _WANDB_LAUNCH = re.compile(r"(?<=run-)\d{8}_\d{6}(?=-[^/]+$)")
@@ -113,7 +113,7 @@ def _home(directory: str, names: Mapping[str, list[str]]) -> str:
         for run in (directory[: found.start()] for found in inside.finditer(directory)):
             if any(file.endswith(marker) for file in names.get(run, ())):
                 return run
-    if name in _ALWAYS_PART_OF_PARENT or CHECKPOINT.fullmatch(name):
+    if _ALWAYS_PART_OF_PARENT.fullmatch(name):
         return parent
     if all("tfevents" in file for file in names[directory]):
         grandparent, parent_name = posixpath.split(parent)

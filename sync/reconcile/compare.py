@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from itertools import product
 
 import numpy as np
 
-from tlsync.fingerprint import begins, digest, logs_among
+from tlsync.fingerprint import begins, digest, logs_among, open_alike
 from tlsync.model import Floats, Run, Series, locate
 from tlsync.precision import agree, as_float32, identical
 from tlsync.record import Record
@@ -54,13 +55,33 @@ def has_lost_points(run: Run, record: Record) -> bool:
     return bool(fewer) or not all(begins(log, run) for log in before)
 
 
+def holds_nothing_new(run: Run, record: Record) -> bool:
+    """Whether each log is as it was, or is cut back to before a resume that it held."""
+    before = logs_among(record.sources)
+    longest = max(mark.count for mark in record.marks.values())
+    return all(
+        any(
+            old.digest == log.digest
+            or (
+                old.uri == log.uri
+                and open_alike(old, log)
+                and old.length > max(longest, log.length)
+            )
+            for old in before
+        )
+        for log in logs_among(run.sources)
+    )
+
+
 def difference(
     run: Run, record: Record, held: Mapping[str, Series], *, single_precision: bool
 ) -> Difference:
     """Compare with the points read back from the destination."""
-    # Only another kind of source can spell the same history more or less precisely.
+    # Only another source can spell the same history more or less precisely.
     readers = [{s.reader for s in one.sources if s.length} for one in (run, record)]
-    tolerant = record.rounded or readers[0] != readers[1]
+    pairs = product(logs_among(record.sources), logs_among(run.sources))
+    rewritten = not any(open_alike(old, new) for old, new in pairs)
+    tolerant = record.rounded or readers[0] != readers[1] or rewritten
     found = Difference()
     unseen = dict(held)
     for name, series in run.series.items():

@@ -3,24 +3,26 @@
 from __future__ import annotations
 
 import posixpath
+import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
 
-from tlsync.assembly.piece import starts_afresh
+from tlsync.assembly.piece import leading_metric, starts_afresh
 from tlsync.assembly.resumes import follows, mostly_shared
 from tlsync.files.file import File
 from tlsync.files.folders import RunFolder
 from tlsync.files.walk import is_gone
-from tlsync.fingerprint import details_of, digest, logs_among, open_alike
+from tlsync.fingerprint import company_of, details_of, digest, logs_among, open_alike
 from tlsync.model import Run, Source, Status
 from tlsync.precision import agree
 from tlsync.reconcile.compare import grown_parts
 from tlsync.sink import Stored
 
-STDIN = "stdin:"
+# The URIs of sources that are not files: standard input, and a `Run` made in Python.
+STDIN, GIVEN = "stdin:", "run:"
 
 
 @dataclass
@@ -28,6 +30,8 @@ class Match:
     stored: Stored
     # Without it, a difference in history means two runs rather than a replacement.
     certain: bool = True
+    # The run is a copy, so it must not add to its original's.
+    original_remains: bool = False
     # Stored runs that have turned out to be parts or older versions of this one.
     absorbed: list[Stored] = field(default_factory=list)
 
@@ -37,13 +41,15 @@ class Ledger:
         """`listed` holds the URI of every file of this sync."""
         self.claimed: set[str] = set()
         self._listed = listed
-        self._by_place: dict[str, list[Stored]] = defaultdict(list)
+        self._by_home: dict[str, list[Stored]] = defaultdict(list)
+        self._by_file: dict[tuple[str, object], list[Stored]] = defaultdict(list)
         self._by_digest: dict[tuple[int, int], list[Stored]] = defaultdict(list)
         self._lengths_by_first_value: dict[str, set[int]] = defaultdict(set)
         for one in stored:
             logs = [source for source in one.record.sources if source.opening]
-            for place in {one.record.home, *(source.uri for source in logs)}:
-                self._by_place[place].append(one)
+            self._by_home[one.record.home].append(one)
+            for key in {key for source in logs for key in _keys_of(source)}:
+                self._by_file[key].append(one)
             for length, hashed, first in {(s.length, s.digest, s.opening[0]) for s in logs}:
                 self._by_digest[length, hashed].append(one)
                 self._lengths_by_first_value[first].add(length)
@@ -54,15 +60,18 @@ class Ledger:
         current = [
             stored
             for part in folder.parts or [folder]
-            for stored in self._by_place.get(part.uri, ())
+            for stored in self._by_home.get(part.uri, ())
             if stored.record.reading == reading
             and all(stamps.get(s.uri) == (s.size, s.mtime) for s in stored.record.sources)
         ]
         sources = {source for stored in current for source in stored.record.sources}
         found = Counter(uri for uri, _ in {(source.uri, source.part) for source in sources})
-        if any(found[source.uri] < source.parts for source in sources) or any(
-            not stored.record.complete or stored.record.status is Status.RUNNING
-            for stored in current
+        # Files that were synced one by one may turn out to be one run when read together.
+        companies = {stored.record.company for stored in current}
+        if (
+            any(found[source.uri] < source.parts for source in sources)
+            or any(not s.record.complete or s.record.status is Status.RUNNING for s in current)
+            or (len(companies) > 1 and company_of(sources) not in companies)
         ):
             return [], folder.files
         return current, [file for file in folder.files if file.uri not in found]
@@ -102,7 +111,8 @@ class Ledger:
                 )
                 gone = self._has_vanished(stored)
                 if (gone or not other_settings) and self._claim(stored):
-                    return Match(stored, certain=gone and record.status is not Status.FINISHED)
+                    certain = gone and record.status is not Status.FINISHED
+                    return Match(stored, certain, original_remains=not gone)
         return None
 
     def match_moved(self, runs: Sequence[Run]) -> dict[Run, Match]:
@@ -118,12 +128,16 @@ class Ledger:
                 matches[run] = Match(stored)
         return matches
 
+    def leave_alone(self, uris: Iterable[str]) -> None:
+        """These files are there but are not being read, so their runs are not for taking."""
+        self.claimed.update(one.id for uri in uris for one in self._by_file.get((uri, None), ()))
+
     def _near(self, run: Run) -> list[Stored]:
-        places = [source.uri for source in run.sources if source.opening]
-        # In a pile of logs, only a file's own past is worth comparing with.
-        if len(self._by_place.get(run.home, ())) <= _FEW:
-            places.append(run.home)
-        near = (stored for place in places for stored in self._by_place.get(place, ()))
+        """In a pile of logs or a file of many runs, only those of the same place or opening."""
+        logs = [source for source in run.sources if source.opening]
+        groups = [self._by_file.get(key, []) for source in logs for key in _keys_of(source)]
+        groups.append(self._by_home.get(run.home, []))
+        near = (stored for group in groups if len(group) <= _FEW for stored in group)
         return [stored for stored in dict.fromkeys(near) if stored.id not in self.claimed]
 
     def _beginnings(self, run: Run) -> list[tuple[Stored, bool]]:
@@ -134,12 +148,17 @@ class Ledger:
             for length in sorted((n for n in lengths if n <= len(trace)), reverse=True):
                 alike = self._by_digest.get((length, digest(trace[:length])), [])
                 alike[:] = [stored for stored in alike if stored.id not in self.claimed]
-                found += [(stored, length == len(trace)) for stored in alike[:_FEW]]
+                found += [
+                    (s, length == len(trace)) for s in alike[:_FEW] if not _named_apart(run, s)
+                ]
         return found
 
     def _has_vanished(self, stored: Stored) -> bool:
         # A listed file that did not claim its run now holds another one.
-        return all(uri == STDIN or uri in self._listed or is_gone(uri) for uri in _files(stored))
+        return all(
+            uri.startswith((STDIN, GIVEN)) or uri in self._listed or is_gone(uri)
+            for uri in _files(stored)
+        )
 
     def _claim(self, stored: Stored) -> bool:
         free = stored.id not in self.claimed
@@ -178,9 +197,27 @@ def _likeness(run: Run, stored: Stored) -> tuple[int, ...] | None:
         return (_SAME_FILE,)
     if same_file and _carries_on(run, stored):
         return (_CARRIES_ON,)
-    if record.home == run.home and any(_are_views(old, new) for old, new in pairs):
-        return (_OTHER_VIEW,)
+    other_kinds = [pair for pair in pairs if pair[0].reader != pair[1].reader]
+    if any(
+        _open_nearly_alike(*pair) for pair in same_file + other_kinds * (record.home == run.home)
+    ):
+        return (_OTHER_VIEW, 1)
+    # A log whose beginning was trimmed away.
+    steps = run.series[leading_metric(run)].steps
+    ends = (mark.last_step for mark in record.marks.values())
+    if same_file and not starts_afresh(steps) and steps[0] <= max(ends):
+        return (_OTHER_VIEW, 0)
     return None
+
+
+def _keys_of(source: Source) -> list[tuple[str, object]]:
+    return [(source.uri, key) for key in (None, source.part, source.opening)]
+
+
+def _named_apart(run: Run, stored: Stored) -> bool:
+    """A pipe or a frame has no path, so its name is all that tells two runs of one seed apart."""
+    unfiled = all(s.uri.startswith((STDIN, GIVEN)) for s in (*run.sources, *stored.record.sources))
+    return unfiled and not re.fullmatch(rf"{re.escape(run.name)}(?:[-_]\d+)?", stored.name)
 
 
 def _carries_on(run: Run, stored: Stored) -> bool:
@@ -196,11 +233,11 @@ def _carries_on(run: Run, stored: Stored) -> bool:
     )
 
 
-def _are_views(old: Source, new: Source) -> bool:
-    """Whether a console log and a state file, say, begin with the same values."""
+def _open_nearly_alike(old: Source, new: Source) -> bool:
+    """As a console log and a state file do, or a table saved again with more digits."""
     count = min(len(old.opening), len(new.opening))
     ours, theirs = (np.array(source.opening[:count], dtype=float) for source in (old, new))
-    return old.reader != new.reader and bool(agree(ours, theirs).all())
+    return bool(agree(ours, theirs).all())
 
 
 def _files(stored: Stored) -> set[str]:

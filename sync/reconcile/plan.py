@@ -10,7 +10,13 @@ import numpy as np
 from tlsync.fingerprint import details_of, digest
 from tlsync.model import Run, Series, Status, TimeBasis
 from tlsync.names import unused
-from tlsync.reconcile.compare import Difference, difference, grown_parts, has_lost_points
+from tlsync.reconcile.compare import (
+    Difference,
+    difference,
+    grown_parts,
+    has_lost_points,
+    holds_nothing_new,
+)
 from tlsync.reconcile.ledger import Match
 from tlsync.record import Mark, Record
 from tlsync.report import Outcome
@@ -57,8 +63,13 @@ def plan(
     if reread and same_sources and record.complete and found.missing:
         reason = reason or f"{next(iter(found.missing))} now has more points"
 
+    if match.original_remains and record.complete and not reread:
+        differs = reason or found.missing or (found.surplus and not shrank)
+        return Plan(Outcome.NEW, _fresh(run, rules)) if differs else Plan(Outcome.UNCHANGED)
     if reason and not match.certain and not reread:
         return Plan(Outcome.NEW, _fresh(run, rules))
+    if reason and shrank and record.complete and holds_nothing_new(run, record):
+        return Plan(Outcome.UNCHANGED)
     if reason and reread and not rules.replace:
         return Plan(Outcome.STALE, reason=reason)
     if reason:
@@ -155,6 +166,7 @@ def _record(run: Run, marks: dict[str, Mark], replaces: Sequence[Stored]) -> Rec
         step_basis=run.step_basis,
         start_time=float(run.start_time),
         home=run.home,
+        company=run.company,
         sources=run.sources,
         marks=marks,
         details=details_of(run),

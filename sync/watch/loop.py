@@ -58,6 +58,7 @@ class Watch:
         self._synced: dict[str, Stamp] = {}
         self._runs: dict[str, RunReport] = {}
         self._files: dict[str, FileReport] = {}
+        self._left_out: list[FileReport] = []
         self._started = False
 
     def round(self, *, last: bool = False) -> float:
@@ -78,7 +79,7 @@ class Watch:
         ]
         live = [folder for folder in folders if any(file.live for file in folder.files)]
         self._tails.keep_only({file.uri for folder in live for file in folder.files})
-        if not changed:
+        if not changed and not last:
             return pause
 
         job = self._job
@@ -100,7 +101,7 @@ class Watch:
         folders: list[RunFolder] = []
         try:
             folders, left_out = discover(self._paths, self._job.options, self._avoid)
-            self._files.update((file.path, file) for file in left_out)
+            self._left_out = left_out
         except UsageError:
             if not self._started:  # later, a missing file is being rotated
                 raise
@@ -150,7 +151,7 @@ class Watch:
                 journal.listener.tell(line)
         journal.report.runs, journal.report.files = (
             list(latest.values()),
-            list(self._files.values()),
+            [*self._left_out, *self._files.values()],
         )
         journal.report.error = found.error
 

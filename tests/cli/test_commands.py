@@ -63,6 +63,7 @@ def test_export_reads_standard_input(tmp_path):
         (["to-mlflow", "logs", "--tracking-uri", "sqlite:///noise/m.db"], 1, "noise/m.db"),
         (["export", "logs", "--out", "noise/points.csv"], 1, "noise/points.csv"),
         (["export", "logs", "--out", "points.xls"], 2, ".parquet"),
+        (["to-tensorboard", "logs", "--report", "logs/job.log"], 2, "overwrite a source"),
         (["inspect", "logs", "--reader", "nope"], 2, "choose from"),
         (["inspect", "logs", "--pattern", "loss ("], 2, "--pattern"),
         (["inspect", "logs", "--rename", "loss"], 2, "--rename"),

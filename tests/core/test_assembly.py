@@ -70,6 +70,44 @@ def test_a_log_that_starts_late_joins_no_training_that_it_does_not_fit(tmp_path)
     )
 
 
+@pytest.mark.parametrize(
+    "logs",
+    [
+        {"sgd.log": TEN[4:8], "adam.log": TEN},
+        {"adam.log": TEN, "sgd.log": losses(range(20, 101, 10), 1)},
+        {"seed1.log": TEN, "seed2.log": losses(range(20, 101, 10), 1)},
+        {"base.log": TEN, "tune1.log": MORE, "tune2.log": losses(range(110, 151, 10), 1)},
+        {"long.log": TEN, "short/metrics.csv": TEN[:4]},
+        {"a.log": TEN, "b.csv": TEN[:1] + losses([17, 27, 37])},
+    ],
+)
+def test_logs_that_merely_fit_together_keep_all_their_points(tmp_path, logs):
+    files = {name: (table if ".csv" in name else lines)(curve) for name, curve in logs.items()}
+    assert sorted(curves(tmp_path, files).values()) == sorted(logs.values())
+
+
+def test_the_newest_job_wins_when_it_resumed_from_an_earlier_checkpoint(tmp_path):
+    third = losses(range(60, 251, 10), seed=2)
+    files = {"job-1.out": lines(TEN), "job-2.out": lines(MORE), "job-3.out": lines(third)}
+    assert curves(tmp_path, files) == {"job-1": TEN[:5] + third}
+
+
+def test_a_checkpoint_left_from_before_a_resume_is_no_run(tmp_path):
+    files = {
+        "checkpoint-70/trainer_state.json": state(TEN[:7]),
+        "checkpoint-100/trainer_state.json": state(TEN),
+        "trainer_state.json": state(TEN[:7] + REDONE),
+    }
+    assert curves(tmp_path, files) == {"logs": TEN[:7] + REDONE}
+
+
+def test_a_lagging_rank_is_no_restart():
+    steps = [10, 20, 10, 30, 20, 30]
+    loss = Column("train/loss", "loss", np.array(steps), 1 / np.array(steps))
+    (piece,) = pieces_of([Fragment([loss])], File.from_bytes(b""), "test")
+    assert piece.curves["train/loss"].steps.tolist() == [10, 20, 30]
+
+
 def test_a_resume_in_a_sweep_finds_its_own_beginning(tmp_path):
     other = losses(range(10, 101, 10), seed=2)
     files = {"wide.log": lines(TEN), "deep.log": lines(other), "wide-resumed.log": lines(MORE)}

@@ -135,3 +135,15 @@ PIECES = ["token", "key", "=", ": ", "'", '"', "\\", "://", "@", "--", " ", "\n"
 @given(st.lists(st.sampled_from(PIECES)).map("".join))
 def test_a_password_is_masked_whatever_lines_surround_it(noise):
     assert SECRET not in mask(f"{noise}\npassword={SECRET}\n{noise}")
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "['A=1', 'OPENAI_API_KEY=hunter2', 'B=2']",
+        "[{'name': 'WANDB_API_KEY', 'value': 'hunter2'}]",
+        "- name: WANDB_API_KEY\n  value: hunter2\n",
+    ],
+)
+def test_a_list_of_environment_variables_is_masked(text):
+    assert mask(text) == text.replace("hunter2", "***")

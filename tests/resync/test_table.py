@@ -156,6 +156,38 @@ def test_the_run_stays_when_its_log_does_not(sink, logs, loss):
     assert sink.curves() == {"job-1": TEN + MORE + losses([160])}
 
 
+@pytest.mark.parametrize("second_job", ["job-1.log", "job-2.log"])
+def test_losing_a_resume_does_not_bring_back_the_attempt_before_it(sink, logs, second_job):
+    redone = losses(range(60, 151, 10), seed=1)
+    save(logs / "job-1.log", lines(TEN))
+    append(logs / second_job, lines(redone))
+    sink.sync(logs)
+    (logs / second_job).unlink()
+    save(logs / "job-1.log", lines(TEN))
+    assert counts(sink.sync(logs)) == {"unchanged": 1}
+    assert sink.curves() == {"job-1": TEN[:5] + redone}
+
+
+def test_a_log_whose_beginning_was_trimmed_goes_on_in_the_same_run(sink, logs):
+    sink.sync(save(logs / "job.log", lines(TEN)))
+    assert counts(sink.sync(save(logs / "job.log", lines(TEN[5:] + MORE)))) == {"extended": 1}
+    assert sink.curves() == {"job": TEN + MORE}
+
+
+def test_jobs_synced_one_by_one_become_one_run_with_their_folder(sink, logs):
+    sink.sync(save(logs / "job-1.log", lines(TEN)))
+    sink.sync(save(logs / "job-2.log", lines(MORE)))
+    sink.sync(logs)
+    assert list(sink.curves().values()) == [TEN + MORE]
+
+
+def test_trainings_whose_loss_starts_flat_are_told_apart(sink, logs):
+    for seed in (0, 1):
+        rows = "".join(f"{step},0.0,{reward}\n" for step, reward in losses([1, 2, 3, 4], seed))
+        report = sink.sync(save(logs / "job.csv", "step,loss,reward\n" + rows))
+        assert counts(report) == {"new": 1}
+
+
 @pytest.mark.parametrize("old_part_kept", [True, False])
 def test_a_rotated_log_goes_on_in_the_same_run(sink, logs, old_part_kept):
     log = save(logs / "job.log", lines(TEN))

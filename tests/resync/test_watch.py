@@ -57,6 +57,16 @@ def test_growing_new_rotated_and_truncated_files_are_followed(sink, logs):
     assert sink.kept_aside() == []
 
 
+def test_runs_of_one_seed_keep_their_own_curves(sink, logs):
+    with watching(sink, logs):
+        expected = {}
+        for name, new in [("a", TEN), ("b", TEN), ("b", MORE), ("a", losses([110], seed=1))]:
+            (logs / name).mkdir(exist_ok=True)
+            write(logs / name / "train.log", lines(new))
+            expected[name] = expected.get(name, []) + new
+            wait_until(sink.curves, expected)
+
+
 def test_a_watched_run_is_running_until_it_ends(mlflow, logs):
     def statuses():
         return [run.info.status for run in mlflow.runs()]
