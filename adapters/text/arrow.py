@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from pyarrow._compute import CastOptions, MatchSubstringOptions, call_function
 
 from tlsync.adapters.tables.arrow import from_numpy
+from tlsync.adapters.text.records import Mask
 from tlsync.model import Floats, Ints
 
 Bytes = NDArray[np.uint8]
-Mask = NDArray[np.bool_]
 T = TypeVar("T", bound=np.generic)
 
 

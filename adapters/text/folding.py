@@ -4,10 +4,12 @@ Twenty metrics that come and go at random make a million shapes, and so does fre
 last value. Written as one line a metric, each behind the same counter, they make twenty.
 """
 
+import io
 import re
 
-SAMPLE_LINES = 200
-SAMPLE_BYTES = 1024**2
+# Reading one shape costs about as much as folding a hundred lines.
+MANY_SHAPES = 300
+LINES_PER_NEW_SHAPE = 6
 
 _NUMBER = rb"[-+]?(?:\d[\d.]*+(?:[eE][-+]\d+)?|nan|inf)"
 _LABEL = rb"[ ,|;\t-]++[A-Za-z][\w@/.-]*+(?:[=:] ?| )"
@@ -21,22 +23,21 @@ _RECORD = re.compile(
 
 
 def folded(block: bytes) -> bytes:
-    """`block` itself, unless nearly every record in it has a shape of its own."""
-    return _RECORD.sub(_one_line_a_metric, block) if _never_repeats(block) else block
+    """`block` itself, unless its records keep bringing new shapes."""
+    return _RECORD.sub(_one_line_a_metric, block) if _is_varied(block) else block
 
 
-def _never_repeats(block: bytes) -> bool:
-    middle = len(block) // 2
+def _is_varied(block: bytes) -> bool:
+    lines = io.BytesIO(block)
+    # An argument dump comes first, if there is one.
+    lines.seek(len(block) // 2)
     shapes: set[bytes] = set()
-    repeats = 0
-    for line in block[middle : middle + SAMPLE_BYTES].split(b"\n", 2 * SAMPLE_LINES)[1:-1]:
+    for seen, line in enumerate(lines):
         if record := _RECORD.match(line):
-            shape = _VALUE.sub(b"", line[record.end(1) :])
-            repeats += shape in shapes
-            shapes.add(shape)
-        if repeats * 10 > SAMPLE_LINES or len(shapes) >= SAMPLE_LINES:
+            shapes.add(_VALUE.sub(b"", line[record.end(1) :]))
+        if len(shapes) >= MANY_SHAPES or seen > LINES_PER_NEW_SHAPE * (len(shapes) + 2):
             break
-    return len(shapes) >= SAMPLE_LINES
+    return len(shapes) >= MANY_SHAPES
 
 
 def _one_line_a_metric(record: re.Match[bytes]) -> bytes:

@@ -21,6 +21,7 @@ class Style(Enum):
     # A result after the training, and the words that say that it is over.
     CLOSING = auto()
     END = auto()
+    TRACEBACK = auto()
 
 
 class Counter(IntEnum):

@@ -30,16 +30,8 @@ def read_log(file: File, hints: Hints) -> Iterator[Fragment]:
             fragment.params = printed_params(edges.text_between(previous_end, first_line))
         previous_end = last_line + 1
     last = trainings[-1].fragment
-    if last.status is not Status.FINISHED and _died(edges.tail):
-        last.status = Status.FAILED
+    if last.status is Status.FAILED and b"Traceback" in edges.tail:
+        last.status = Status.FAILED if ends_in_traceback(edges.tail) else None
     if edges.was_cut:
         last.notes.append("its last line was cut off mid-write, and is left out")
     yield from (training.fragment for training in trainings)
-
-
-def _died(tail: bytes) -> bool:
-    """Whether the log ends in a traceback, and no training went on after it."""
-    if not ends_in_traceback(tail):
-        return False
-    after = scan([tail[tail.rfind(b"Traceback (most") :]])
-    return not any(len(records) > 1 and records.has_known_metric for records in after)

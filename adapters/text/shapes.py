@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from itertools import repeat
 
@@ -9,7 +10,8 @@ import numpy as np
 
 from tlsync.adapters.tables.arrow import from_numpy
 from tlsync.adapters.text import arrow
-from tlsync.adapters.text.arrow import Bytes, Mask
+from tlsync.adapters.text.arrow import Bytes
+from tlsync.adapters.text.records import Mask
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
 from tlsync.model import Floats, Ints
 
@@ -17,6 +19,7 @@ from tlsync.model import Floats, Ints
 SLOT = b"\0"
 # Blank bytes around a block, so that every byte has neighbours to look at.
 _MARGIN = b" " * 4
+_BACKSPACES = re.compile(rb"\x08\x08*\r?")
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
 
 
@@ -52,9 +55,11 @@ class Shaped:
 
 
 def shaped(block: bytes) -> Shaped:
-    """Every CR or LF ends a line, and `block` ends in one."""
-    if SLOT in block or b"\r" in block or b"\b" in block:
-        block = block.translate(bytes.maketrans(b"\0\r\b", b" \n "))
+    """CR, LF and a run of backspaces each end a line, and `block` ends in one of them."""
+    if b"\b" in block:
+        block = _BACKSPACES.sub(b"\r", block)
+    if SLOT in block or b"\r" in block:
+        block = block.translate(bytes.maketrans(b"\0\r", b" \n"))
     text = b"".join((_MARGIN, block, _MARGIN))
     codes = np.frombuffer(text, np.uint8)
     outside = ~_numbers(codes)

@@ -22,7 +22,7 @@ _METRIC_CUE = (
 RECORD_CUE = rf"(?i)(?:{_METRIC_CUE}|{_COUNTER_STEMS}|轮)[^\x00]{{0,50}}\x00"
 # What else is worth reading unless it is prose: a heading, a labelled number, a row or a rule.
 OTHER_CUE = (
-    rf"(?i){_METRIC_CUE}|{_COUNTER_STEMS}|\b(?:train|e?val|test|optimiz|stop|copypaste)|轮"
+    rf"(?i){_METRIC_CUE}|{_COUNTER_STEMS}|\b(?:train|e?val|test|optimiz|stop|copypaste|traceback)|轮"
     r"|[:=|]\s*\x00|\x00[\s,]+(?:\w+ )?\x00|/\s*\||^\s*[-+|]{2}"
 )
 PROSE_CUE = r"(?:[A-Za-z']+,? ){9}|(?:\x00[a-f]+){3}"
@@ -33,12 +33,12 @@ _SETTING_OF_A_METRIC = re.compile(r"\b(?:scale|weights?|coeff?|lambda|type|thres
 _ABOUT_THE_OPTIMIZER = re.compile(r"\b(?:lr|learning ?rate|g(?:rad)? ?norm|mem\w*)\b")
 _HELD_OUT_BY_NATURE = re.compile(r"^(?:bbox |segm |coco )?m?a[pr][sml]?\d*\b")
 _NO_METRIC = re.compile(
-    r"\b(?:eta|etc|remain\w*|left|pid|port|rank|seed|v num|fold|trial|date|timestamp|line|version"
-    r"|workers?|device|cuda|id|idx|index|instances|labels|targets|support|patience|parameters"
-    r"|params|(?:batch|img|image|world|vocab|input) ?size|bsz|bs|seq ?len|epochs"
-    r"|warmup|freq|interval|period)\b"
+    r"\b(?:eta|etc|estimated|remain\w*|left|pid|port|rank|seed|v num|fold|trial|date"
+    r"|timestamp|line|version|workers?|device|cuda|id|idx|index|instances|labels|targets|support"
+    r"|patience|parameters|params|(?:batch|img|image|world|vocab|input) ?size|bsz|bs|seq ?len"
+    r"|epochs|warmup|freq|interval|period)\b"
     r"|\b(?:size|images|(?<!consumed )samples|examples)$"
-    r"|^(?:gpu|node|n|num|count|iterations|steps|batches|total time)$"
+    r"|^(?:gpu|node|client|run|n|num|count|iterations|steps|batches|total time)$"
 )
 _TIMING = re.compile(r"time|\b(?:m?s|secs?|seconds?|speed|took|duration|latency|throughput|fps)\b")
 _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(?: s| secs?)?$")
@@ -48,7 +48,7 @@ CHATTER = re.compile(
     r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?"
     r"|improve\w*"
     r"|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*|highest"
-    r"|lowest|reached|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting"
+    r"|lowest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting"
     r"|download\w*)\b|最佳|最好|保存"
 )
 CLOSING = re.compile(r"\b(?:final|end of training)\b")

@@ -1,7 +1,7 @@
 from datetime import UTC, datetime
 
 import pytest
-from text_logs import only
+from text_logs import fragments, only
 
 from tlsync.model import Status, TimeBasis
 
@@ -55,7 +55,10 @@ def test_elapsed_times(text, seconds):
         (RECORDS + "Early stopping triggered\n", Status.FINISHED),
         (RECORDS + TRACEBACK, Status.FAILED),
         (TRACEBACK + RECORDS, Status.KILLED),
-        (RECORDS + "step 100/100 loss 0.2\n", None),
+        (RECORDS + "step 100/100 loss 0.2\n", Status.FINISHED),
+        ("Epoch 1/2 loss 0.9\nEpoch 2/2 loss 0.7\n", Status.FINISHED),
+        ("Epoch 2/2 [10/90] loss 0.9\nEpoch 2/2 [20/90] loss 0.7\n", Status.KILLED),
+        (RECORDS + "Exception ignored in: <function>\n" + TRACEBACK, None),
         ("Epoch 0/2 loss 0.9\nEpoch 1/2 loss 0.7\n", None),
         ("Epoch 1/3 loss 0.9\nEpoch 2/3 loss 0.7\n", Status.KILLED),
     ],
@@ -67,3 +70,8 @@ def test_status(text, status):
 def test_arguments_before_the_first_record_are_params():
     fragment = only("Namespace(batch_size=32, lr=0.001, seed=7)\n" + RECORDS)
     assert fragment.params == {"batch_size": 32, "lr": 0.001, "seed": 7}
+
+
+def test_each_training_of_a_file_has_its_own_status():
+    crashed, stopped = fragments(RECORDS + TRACEBACK + RECORDS)
+    assert (crashed.status, stopped.status) == (Status.FAILED, Status.KILLED)

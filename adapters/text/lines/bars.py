@@ -12,7 +12,7 @@ _TQDM = pattern(
 _OTHERS = [
     pattern(bar)
     for bar in (
-        rf"^{_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s))(?: ?-)? *"
+        rf"(?<!\S){_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s(?: -|$| #)))(?: ?-)? *"
         r"(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
         r"(?: -)?(?: #[mu]?s/\w+(?: -)?)*",
         rf"#% [━╸-]+ {_COUNT}.*",
@@ -27,11 +27,15 @@ def take_bar(line: Line) -> dict[Role, Value] | None:
     """Cut a bar out of the line, and give its counter. None if the line is not a redraw."""
     if not _DRAWN.search(line.text):
         return None
+    # A paste may have lost the returns between redraws.
+    redraws = list(_TQDM.finditer(line.text))
+    if len(redraws) > 1:
+        line.text = line.text[redraws[-2].end() :]
     if match := _TQDM.search(line.text):
         after = line.text[match.end() :]
         # A print that did not wait for the bar to end is a line of its own.
         said = _SAYS_SOMETHING.search(after)
-        if said and not (CHATTER.search(words(after[: said.end()])) or _TQDM.search(after)):
+        if said and not CHATTER.search(words(after[: said.end()])):
             line.text = after
             return None
         line.text = f"{line.text[: match.start()].rstrip(': ')} {match['postfix']}"

@@ -11,6 +11,7 @@ from tlsync.adapters.text.layout import Metric, Role, Term, Value
 _VALUES, _IN_NAMES = 0xF0000, 0x100000
 MAX_NUMBERS = 0xFFFE
 _PRIVATE = re.compile("[\U000f0000-\U0010ffff]")
+_NO_FRACTION = re.compile(r"[-+]?\d+(?:\.0)?|[\d.]+[eE]\+\d+")
 _PUNCTUATION = str.maketrans("：，；（）【】│┃║｜–—─═", ":,;()[]||||----", "\"'`")
 
 
@@ -53,6 +54,10 @@ class Line:
 
     def is_whole(self, number: str) -> bool:
         return self.spelled(number).isdigit()
+
+    def has_fraction(self, number: str) -> bool:
+        """`1e+06` and `40.0` have none."""
+        return not _NO_FRACTION.fullmatch(self.spelled(number))
 
     def value(self, number: str, weight: float = 1.0) -> Value:
         terms = self._joined.get(number, (Term(ord(number) & 0xFFFF),))

@@ -42,6 +42,7 @@ class Meaning:
     # The words before the first metric that are in no label.
     said: str = ""
     _unnamed: list[Pair] = field(default_factory=list)
+    # The split that the line's words name, and the one that an earlier metric's name passes on.
     _split: str | None = None
     _carried: str | None = None
     # A metric's name that a later value may refer to: `loss at step 5: 0.3`, `loss: train 0.3`.
@@ -73,12 +74,15 @@ class Meaning:
         self._name_the_unnamed()
 
     @property
+    def has_named_counter(self) -> bool:
+        return self.epoch is not None or self.counter > Counter.UNNAMED
+
+    @property
     def split(self) -> str | None:
         """The held-out split that all of the line's known metrics share."""
-        telling = [metric for metric in self.metrics if is_metric(metric.name)]
-        splits = {metric.split for metric in telling} or {
-            self._split or split_of(next(iter(self.metrics)).name)
-        }
+        splits = {metric.split for metric in self.metrics if is_metric(metric.name)}
+        if not splits:
+            splits = {self._split or split_of(next(iter(self.metrics)).name)}
         return splits.pop() if len(splits) == 1 and splits != {"train"} else None
 
     def _counter(self, pair: Pair) -> None:
@@ -93,9 +97,12 @@ class Meaning:
             }
         if pair.label.is_epoch:
             self.epoch = self.epoch or pair
-        elif float_like(self.line.spelled(pair.number)) and pair.scale == 1:
+        elif self.line.has_fraction(pair.number) and pair.scale == 1:
             self._metric(pair)
         elif counter > self.counter and not self._describes_an_episode(counter):
+            if self.count and pair.total and not self.epoch:
+                # `iteration 3, step 18/82`: the outer counter is the epoch.
+                self.epoch = self.count
             self.count, self.counter = pair, counter
 
     def _describes_an_episode(self, counter: Counter) -> bool:
@@ -132,7 +139,8 @@ class Meaning:
         if not text and (self.metrics or (not label.explicit and "," not in label.context)):
             return
         if vocabulary.is_elapsed(text):
-            if not re.search(rf"{pair.number} ?(?:m|h)", self.line.text):
+            unit = self.line.text.partition(pair.number)[2].lstrip()
+            if not unit.startswith(("m", "h")):
                 self.line.values[Role.ELAPSED] = self.line.value(pair.number)
             return
         subject = self._subject if refers_back or not text else ""
@@ -161,8 +169,3 @@ class Meaning:
     def tag(self) -> str:
         said = [word for word in words(self.said).split() if word not in _FILLER]
         return " ".join(word for word in said[-MAX_TAG_WORDS:] if not is_metric(word))
-
-
-def float_like(spelled: str) -> bool:
-    """Whether a number has a fraction. `1e+06` and `40.0` have none."""
-    return not re.fullmatch(r"[-+]?\d+(?:\.0)?|[\d.]+e\+\d+", spelled, re.IGNORECASE)

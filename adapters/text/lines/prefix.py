@@ -32,6 +32,8 @@ _RANKS = [
     )
 ]
 _LAUNCHER = pattern(r"^(?:\([^()]{0,80}pid=#[^()]{0,80}\)|(?:node|worker|host|gpu)[\w#-]{0,20}#: )")
+# As Kaggle saves a log
+_SECONDS_AND_LINE_NUMBER = pattern(r"^(#)s\s+#\s+(?![-/])")
 _LEVEL = pattern(
     r"^(?P<before>.{0,160}?)(?-i:\b(?:INFO|DEBUG|WARNING|WARN|NOTICE|CRITICAL)\b)"
     r"(?::[\w.]+:(?! ?#))?"
@@ -54,6 +56,8 @@ def strip_prefix(line: Line) -> None:
         if match := line.take(regex, " "):
             line.values.setdefault(Role.RANK, line.value(match[1]))
     line.take(_LAUNCHER, "")
+    if match := line.take(_SECONDS_AND_LINE_NUMBER, ""):
+        line.values[Role.ELAPSED] = line.value(match[1])
     level = _LEVEL.search(line.text)
     if level and not _MESSAGE.search(level["before"]):
         line.text = line.text[level.end() :]

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -53,36 +54,35 @@ def _weight(records: Records) -> tuple[bool, bool, bool, int]:
 
 def _main_counter(groups: list[Records]) -> Records | None:
     """The counter on the most telling lines, or one that heads the lines with the metrics."""
-    uncounted = [
-        len(points.values)
-        for group in groups
-        if not (group.form.counter or group.epochs is not None)
-        for metric, points in group.metrics.items()
-        if is_metric(metric.name)
-    ]
-    by_epoch = max(
-        (
-            len(g)
-            for g in groups
-            if g.has_known_metric and g.epochs is not None and not g.form.counter
-        ),
-        default=0,
-    )
+    bare = [group for group in groups if not group.form.counter and group.epochs is None]
+    bare_metrics, bare_losses = _most_points(bare, is_metric), _most_points(bare, is_loss)
+    by_epoch = _most_points([g for g in groups if not g.form.counter and g not in bare], is_metric)
 
     def leads(group: Records) -> bool:
+        counts_the_losses = abs(bare_losses - group.counts[-1]) <= stride_of(group.counts)
+        outpaced = bare_losses > PILED_UP * len(group) + 1 and not counts_the_losses
         if group.has_known_metric:
-            return len(group) > 1 or by_epoch <= 1
-        heads = bool(uncounted) and len(group) / 2 <= max(uncounted) <= len(group) * PILED_UP
-        return heads or (bool(group.metrics) and len(group) > max(1, by_epoch))
+            has_loss = not group.form.held_out and _most_points([group], is_loss) > 0
+            return (len(group) > 1 or by_epoch <= 1) and (has_loss or not outpaced)
+        heads = len(group) / 2 <= bare_metrics <= len(group) * PILED_UP
+        return heads or (bool(group.metrics) and len(group) > max(1, by_epoch) and not outpaced)
 
     return max((g for g in groups if g.form.counter and leads(g)), key=_weight, default=None)
+
+
+def _most_points(groups: list[Records], counts: Callable[[str], bool]) -> int:
+    lengths = (
+        len(p.values) for g in groups for metric, p in g.metrics.items() if counts(metric.name)
+    )
+    return max(lengths, default=0)
 
 
 def _is_per_epoch(records: Records, epochs: Floats) -> bool:
     counts = records.counts
     turns = np.flatnonzero(epochs[1:] > epochs[:-1])
     if len(turns):
-        return bool((counts[turns + 1] <= counts[turns]).mean() >= 0.5)
+        gains = counts[turns + 1] - counts[turns]
+        return bool((gains < 0).any() or (gains == 0).all())
     if records.form.counter is Counter.GLOBAL or not np.isfinite(records.totals[-1]):
         return False
     return counts_batches(records) or bool(

@@ -19,7 +19,7 @@ from tlsync.adapters.text.trainings.placing import Placer
 from tlsync.adapters.text.trainings.series import columns_of, is_wanted, shows_training
 from tlsync.assembly.piece import starts_afresh
 from tlsync.fragment import EPOCH, Column, Fragment
-from tlsync.model import Status, StepBasis
+from tlsync.model import Status
 from tlsync.reader import Hints
 
 
@@ -89,17 +89,28 @@ def _epochs(axis: Axis, clock: Clock) -> Iterator[Column]:
 
 
 def _status(groups: list[Records], axis: Axis) -> Status | None:
-    main = axis.main
-    if any(g.form.style is Style.END and g.lines[-1] >= main.lines[-1] for g in groups):
+    after = {group.form.style for group in groups if group.lines[-1] >= axis.main.lines[-1]}
+    if after & {Style.END, Style.CLOSING}:
         return Status.FINISHED
+    if Style.TRACEBACK in after:
+        return Status.FAILED
+    return _progress(groups, axis.main)
+
+
+def _progress(groups: list[Records], main: Records) -> Status | None:
+    """Whether the records reach the total that they state, or stop clearly short of it."""
+    left, slack = np.nan, 0.0
+    if main.form.counter:
+        left, slack = main.totals[-1] - main.counts[-1], stride_of(main.counts)
     stated = [group for group in groups if Role.EPOCHS in group.numbers and group.form.has_epoch]
     if stated and main.epochs is not None:
-        group = max(stated, key=len)
-        reached, total = main.epochs[-1], group.numbers[Role.EPOCHS][-1]
+        numbers = max(stated, key=len).numbers
+        epochs_left = numbers[Role.EPOCHS][-1] - main.epochs[-1]
         # Counted from 0, the last of ten epochs is 9, whether the total says 9 or 10.
-        short = total - reached - (group.numbers[Role.EPOCH][0] == 0)
-    elif main.form.counter and axis.basis is StepBasis.LOGGED:
-        short = main.totals[-1] - main.counts[-1] - stride_of(main.counts)
-    else:
-        return None
-    return Status.KILLED if short > 0 else None
+        if epochs_left > (numbers[Role.EPOCH][0] == 0) or left > slack:
+            return Status.KILLED
+        return Status.FINISHED if epochs_left <= 0 and not left > 0 else None
+    if left > slack:
+        return Status.KILLED
+    # With epochs of an unknown number, the total may be that of one.
+    return Status.FINISHED if left <= 0 and main.epochs is None else None

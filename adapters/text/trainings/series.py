@@ -36,7 +36,7 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         return is_own and measured and len(placed) > 2 and not is_timing(name)
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
-    return measured and is_loss(name)
+    return measured and is_loss(name) and not placed.held_out
 
 
 def is_wanted(placed: Placed, axis: Axis) -> bool:
