@@ -68,7 +68,7 @@ def _from_tables(cell: Cell, hints: Hints) -> list[Fragment]:
         if trainer.is_trainer_table(table):
             fragments.append(trainer.trainer_fragment(table, b"" if following else cell.text))
         elif table.rows and not _is_rate_search(table):
-            from tlsync.adapters.tables.interpret import fragments_of_rows
+            from tlsync.adapters.tables.meaning.interpret import fragments_of_rows
 
             with suppress(NotALog):
                 fragments += fragments_of_rows(table.header, table.rows, hints)

@@ -12,7 +12,7 @@ from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
 if TYPE_CHECKING:
-    from tlsync.adapters.tables.csv_layout import Layout
+    from tlsync.adapters.tables.parsing.csv_layout import Layout
 
 SUFFIXES = (".csv", ".tsv")
 _NUMBER = rb'[ "]*+-?[\d.]++(?:e-?\d+)?[ "]*+'
@@ -39,12 +39,12 @@ def read(file: File, hints: Hints) -> Iterable[Fragment]:
 
 
 def _read(file: File, layout: Layout, hints: Hints) -> list[Fragment]:
-    from tlsync.adapters.tables.judge import check_header
+    from tlsync.adapters.tables.meaning.judge import check_header
 
     check_header([name.strip() for name in layout.header])
 
-    from tlsync.adapters.tables.csv_rows import Rows
-    from tlsync.adapters.tables.filenames import fragments_in
+    from tlsync.adapters.tables.meaning.filenames import fragments_in
+    from tlsync.adapters.tables.parsing.csv_rows import Rows
 
     rows = Rows(layout)
     for index, block in enumerate(file.blocks()):
@@ -66,7 +66,7 @@ def _is_mostly_rows(file: File) -> bool:
 
 
 def _layout(file: File) -> Layout | None:
-    from tlsync.adapters.tables.csv_layout import layout_of
+    from tlsync.adapters.tables.parsing.csv_layout import layout_of
 
     start = file.start.replace(b"\r", b"\n")
     if len(file.head) == HEAD_BYTES and start.count(b"\n") < 3 and _COUNTER_CELL.search(start):

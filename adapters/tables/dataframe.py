@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 import pyarrow as pa
 
-from tlsync.adapters.tables.builder import Builder, distinct
-from tlsync.adapters.tables.from_arrow import add_table
-from tlsync.adapters.tables.interpret import fragments_of
+from tlsync.adapters.tables.meaning.interpret import fragments_of
+from tlsync.adapters.tables.parsing.builder import Builder, distinct
+from tlsync.adapters.tables.parsing.from_arrow import add_table
 from tlsync.adapters.tables.vocabulary import is_counter
 from tlsync.errors import NotALog, UsageError
 from tlsync.fragment import Column, Fragment

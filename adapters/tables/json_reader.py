@@ -52,10 +52,10 @@ def _is_lines(file: File) -> bool:
 
 
 def _read_lines(file: File, hints: Hints) -> list[Fragment]:
-    from tlsync.adapters.tables.builder import Builder
-    from tlsync.adapters.tables.filenames import fragments_in
-    from tlsync.adapters.tables.json_text import records_in
-    from tlsync.adapters.tables.records import add_records
+    from tlsync.adapters.tables.meaning.filenames import fragments_in
+    from tlsync.adapters.tables.parsing.builder import Builder
+    from tlsync.adapters.tables.parsing.json_records import add_records
+    from tlsync.adapters.tables.parsing.json_text import records_in
 
     builder = Builder()
     broken = 0
@@ -72,8 +72,8 @@ def _read_lines(file: File, hints: Hints) -> list[Fragment]:
 
 
 def _read_document(file: File, hints: Hints) -> list[Fragment]:
-    from tlsync.adapters.tables.histories import runs_in
-    from tlsync.adapters.tables.json_text import document_in
+    from tlsync.adapters.tables.meaning.histories import runs_in
+    from tlsync.adapters.tables.parsing.json_text import document_in
 
     whole = False
     try:

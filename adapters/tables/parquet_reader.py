@@ -21,10 +21,10 @@ def read(file: File, hints: Hints) -> Iterable[Fragment]:
     import pyarrow as pa
     from pyarrow import parquet
 
-    from tlsync.adapters.tables.builder import Builder
-    from tlsync.adapters.tables.filenames import fragments_in
-    from tlsync.adapters.tables.from_arrow import add_table
-    from tlsync.adapters.tables.judge import check_header
+    from tlsync.adapters.tables.meaning.filenames import fragments_in
+    from tlsync.adapters.tables.meaning.judge import check_header
+    from tlsync.adapters.tables.parsing.builder import Builder
+    from tlsync.adapters.tables.parsing.from_arrow import add_table
 
     builder = Builder()
     with file.open() as stream:

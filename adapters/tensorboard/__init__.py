@@ -1,0 +1,1 @@
+"""TensorBoard: `reader.py` leads to `reading/`, and `sink.py` to `writing/`."""

@@ -19,6 +19,6 @@ def sniff(file: File) -> bool:
 def read(file: File, hints: Hints) -> Iterator[Fragment]:
     if file.name.startswith("events.out.superseded."):
         raise NotALog("the points of a run that tlsync replaced")
-    from tlsync.adapters.tensorboard.directory import read_directory
+    from tlsync.adapters.tensorboard.reading.directory import read_directory
 
     return read_directory(file)

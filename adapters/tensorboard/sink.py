@@ -11,9 +11,9 @@ from functools import cached_property
 
 import numpy as np
 
-from tlsync.adapters.tensorboard.encode import HPARAMS_TAG
-from tlsync.adapters.tensorboard.folder import MANIFEST, RunFolder
-from tlsync.adapters.tensorboard.storage import Bucket, Disk, Storage
+from tlsync.adapters.tensorboard.writing.encode import HPARAMS_TAG
+from tlsync.adapters.tensorboard.writing.folder import MANIFEST, RunFolder
+from tlsync.adapters.tensorboard.writing.storage import Bucket, Disk, Storage
 from tlsync.errors import SinkError
 from tlsync.model import Run, Series
 from tlsync.secrets import mask
@@ -68,8 +68,8 @@ class TensorBoardSink:
         return found
 
     def read(self, stored: Stored) -> dict[str, Series]:
-        from tlsync.adapters.tensorboard.events import parse
         from tlsync.adapters.tensorboard.points import Collector
+        from tlsync.adapters.tensorboard.reading.events import parse
 
         collector = Collector()
         with self._failing_as("read"):
@@ -83,7 +83,7 @@ class TensorBoardSink:
         }
 
     def read_as_viewer(self, stored: Stored) -> dict[str, Series]:
-        from tlsync.adapters.tensorboard.viewer import load_scalars
+        from tlsync.adapters.tensorboard.writing.viewer import load_scalars
 
         with self._failing_as("read"):
             loaded = load_scalars(self._storage, stored.name)

@@ -1,0 +1,1 @@
+"""Weights & Biases run folders, from the bottom up: log, items, history, run."""

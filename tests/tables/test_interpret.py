@@ -4,7 +4,7 @@ from datetime import datetime
 
 import pytest
 
-from tlsync.adapters.tables.interpret import fragments_of_rows
+from tlsync.adapters.tables.meaning.interpret import fragments_of_rows
 from tlsync.errors import NotALog
 from tlsync.model import Status, StepBasis, TimeBasis
 from tlsync.reader import Hints

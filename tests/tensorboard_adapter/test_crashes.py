@@ -9,9 +9,9 @@ from itertools import count
 import pytest
 from tensorboard_adapter.sink_cases import pairs, ramp, write
 
-from tlsync.adapters.tensorboard.events import parse
+from tlsync.adapters.tensorboard.reading.events import parse
 from tlsync.adapters.tensorboard.sink import TensorBoardSink
-from tlsync.adapters.tensorboard.storage import Disk
+from tlsync.adapters.tensorboard.writing.storage import Disk
 from tlsync.errors import SinkError
 
 OLD = {"loss": ramp(0, 4), "lr": ramp(0, 2)}

@@ -6,7 +6,7 @@ from tensorboard_adapter.sink_cases import pairs, ramp, write
 from tensorboard_server import eventually, serving, tensorboard
 
 from tlsync.adapters.tensorboard.sink import TensorBoardSink
-from tlsync.adapters.tensorboard.storage import Disk
+from tlsync.adapters.tensorboard.writing.storage import Disk
 
 pytestmark = pytest.mark.slow
 both_loaders = pytest.mark.parametrize("load_fast", [True, False], ids=["rust", "python"])

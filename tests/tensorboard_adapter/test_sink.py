@@ -14,8 +14,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from tensorboard_adapter.sink_cases import change, pairs, ramp, write
 
-from tlsync.adapters.tensorboard import encode
 from tlsync.adapters.tensorboard.sink import TensorBoardSink
+from tlsync.adapters.tensorboard.writing import encode
 from tlsync.errors import SinkError
 from tlsync.model import Series
 

@@ -7,9 +7,9 @@ from dataclasses import replace
 
 import numpy as np
 
-from tlsync.adapters.tensorboard.counters import Scalars
-from tlsync.adapters.tensorboard.events import EventFile, parse
-from tlsync.adapters.tensorboard.trainings import fragments
+from tlsync.adapters.tensorboard.reading.counters import Scalars
+from tlsync.adapters.tensorboard.reading.events import EventFile, parse
+from tlsync.adapters.tensorboard.reading.trainings import fragments
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
 from tlsync.fragment import LAST_STEP, Fragment

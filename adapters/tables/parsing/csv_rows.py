@@ -7,11 +7,17 @@ from dataclasses import replace
 import pyarrow as pa
 from pyarrow import csv
 
-from tlsync.adapters.tables import cells
-from tlsync.adapters.tables.builder import Builder, distinct
-from tlsync.adapters.tables.csv_layout import Layout, is_data, is_header, joined_records, split_line
-from tlsync.adapters.tables.formulas import unguard
-from tlsync.adapters.tables.from_arrow import add_table
+from tlsync.adapters.tables.parsing import cells
+from tlsync.adapters.tables.parsing.builder import Builder, distinct
+from tlsync.adapters.tables.parsing.csv_layout import (
+    Layout,
+    is_data,
+    is_header,
+    joined_records,
+    split_line,
+)
+from tlsync.adapters.tables.parsing.formulas import unguard
+from tlsync.adapters.tables.parsing.from_arrow import add_table
 from tlsync.adapters.tables.table import Table
 from tlsync.adapters.tables.vocabulary import is_label
 from tlsync.errors import ReadError

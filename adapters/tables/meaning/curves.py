@@ -9,10 +9,10 @@ import numpy as np
 
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.clock import clock_of
-from tlsync.adapters.tables.counters import Counters
 from tlsync.adapters.tables.dialects import Dialect
-from tlsync.adapters.tables.kinds import (
+from tlsync.adapters.tables.meaning.clock import clock_of
+from tlsync.adapters.tables.meaning.counters import Counters
+from tlsync.adapters.tables.meaning.kinds import (
     TRAINER_SUMMARY,
     UNCOUNTED,
     Kind,
@@ -20,7 +20,7 @@ from tlsync.adapters.tables.kinds import (
     kind_column,
     kinds_of,
 )
-from tlsync.adapters.tables.steps import status_of, steps_of
+from tlsync.adapters.tables.meaning.steps import status_of, steps_of
 from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward, grouped
 from tlsync.fragment import EPOCH, Column, Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis

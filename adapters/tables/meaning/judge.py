@@ -6,9 +6,9 @@ from collections.abc import Collection
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.counters import Counters
 from tlsync.adapters.tables.dialects import GENERAL, dialect_of
-from tlsync.adapters.tables.kinds import kind_column
+from tlsync.adapters.tables.meaning.counters import Counters
+from tlsync.adapters.tables.meaning.kinds import kind_column
 from tlsync.adapters.tables.table import Table, grouped, without_gaps
 from tlsync.errors import NotALog
 from tlsync.model import Floats, Ints

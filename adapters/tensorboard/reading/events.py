@@ -8,11 +8,10 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.tensorboard import settings
-from tlsync.adapters.tensorboard.encode import HPARAMS_TAG
 from tlsync.adapters.tensorboard.points import Collector, Points
-from tlsync.adapters.tensorboard.records import Records
-from tlsync.adapters.tensorboard.tensors import single_numbers
+from tlsync.adapters.tensorboard.reading import settings
+from tlsync.adapters.tensorboard.reading.records import Records
+from tlsync.adapters.tensorboard.reading.tensors import single_numbers
 from tlsync.adapters.tensorboard.wire import (
     FIXED32,
     FIXED64,
@@ -23,6 +22,7 @@ from tlsync.adapters.tensorboard.wire import (
     groups,
     spread,
 )
+from tlsync.adapters.tensorboard.writing.encode import HPARAMS_TAG
 from tlsync.model import Floats, Ints, Param
 
 _SESSION_START = 1

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.counters import Counters
+from tlsync.adapters.tables.meaning.counters import Counters
 from tlsync.adapters.tables.table import Codes, Table, carried_forward
 from tlsync.names import SPLITS, split_of
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 
 import numpy as np
 
-from tlsync.adapters.tables import judge, shapes
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.builder import Builder, distinct
-from tlsync.adapters.tables.counters import counters_of
-from tlsync.adapters.tables.curves import fragment_of, metric_columns
 from tlsync.adapters.tables.dialects import GENERAL, TRACKER, Dialect, dialect_of
-from tlsync.adapters.tables.exported import exported_runs, is_export
+from tlsync.adapters.tables.meaning import judge, shapes
+from tlsync.adapters.tables.meaning.counters import counters_of
+from tlsync.adapters.tables.meaning.curves import fragment_of, metric_columns
+from tlsync.adapters.tables.meaning.exported import exported_runs, is_export
+from tlsync.adapters.tables.parsing.builder import Builder, distinct
 from tlsync.adapters.tables.table import Table, carried_forward
 from tlsync.errors import NotALog
 from tlsync.fragment import Fragment

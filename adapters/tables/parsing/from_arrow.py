@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from tlsync.adapters.tables.builder import Builder, Rows, distinct
+from tlsync.adapters.tables.parsing.builder import Builder, Rows, distinct
 from tlsync.times import from_local
 
 _PER_SECOND = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}

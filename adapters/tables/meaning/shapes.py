@@ -7,9 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.builder import check_width
-from tlsync.adapters.tables.counters import Counters
-from tlsync.adapters.tables.kinds import kind_column
+from tlsync.adapters.tables.meaning.counters import Counters
+from tlsync.adapters.tables.meaning.kinds import kind_column
+from tlsync.adapters.tables.parsing.builder import check_width
 from tlsync.adapters.tables.table import Numbers, Table, grouped
 from tlsync.model import Floats, Ints
 from tlsync.names import unused

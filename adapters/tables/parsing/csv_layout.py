@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from typing import NamedTuple
 
-from tlsync.adapters.tables import cells
+from tlsync.adapters.tables.parsing import cells
 from tlsync.adapters.tables.vocabulary import is_counter, is_result
 
 SEPARATORS = ",\t;|"

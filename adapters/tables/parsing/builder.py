@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
 
-from tlsync.adapters.tables import cells
+from tlsync.adapters.tables.parsing import cells
 from tlsync.adapters.tables.table import Codes, Numbers, Table, Texts
 from tlsync.adapters.tables.vocabulary import is_counter, is_label, is_metric
 from tlsync.errors import NotALog

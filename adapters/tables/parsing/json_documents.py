@@ -8,8 +8,13 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.builder import Builder, check_width, distinct
-from tlsync.adapters.tables.records import MAX_NESTING, add_records, add_values, too_deep
+from tlsync.adapters.tables.parsing.builder import Builder, check_width, distinct
+from tlsync.adapters.tables.parsing.json_records import (
+    MAX_NESTING,
+    add_records,
+    add_values,
+    too_deep,
+)
 from tlsync.adapters.tables.table import Table
 from tlsync.names import SPLITS, split_of
 

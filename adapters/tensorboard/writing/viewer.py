@@ -7,7 +7,7 @@ import tempfile
 import numpy as np
 from tensorboard.backend.event_processing.event_accumulator import SCALARS, EventAccumulator
 
-from tlsync.adapters.tensorboard.storage import Disk, Storage
+from tlsync.adapters.tensorboard.writing.storage import Disk, Storage
 from tlsync.model import Series
 
 

@@ -8,10 +8,10 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from tlsync.adapters.tensorboard import counters
-from tlsync.adapters.tensorboard.counters import Scalars
-from tlsync.adapters.tensorboard.events import EventFile
 from tlsync.adapters.tensorboard.points import Collector, Points, without_reevaluation
+from tlsync.adapters.tensorboard.reading import counters
+from tlsync.adapters.tensorboard.reading.counters import Scalars
+from tlsync.adapters.tensorboard.reading.events import EventFile
 from tlsync.assembly.piece import tells_runs_apart
 from tlsync.fragment import LAST_STEP, Fragment
 from tlsync.model import Param, Status, StepBasis, TimeBasis

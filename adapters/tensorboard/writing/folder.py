@@ -17,9 +17,9 @@ from zlib import crc32
 
 import msgspec
 
-from tlsync.adapters.tensorboard import encode
-from tlsync.adapters.tensorboard.naming import folder_parts
-from tlsync.adapters.tensorboard.storage import Chunks, Disk, Storage
+from tlsync.adapters.tensorboard.writing import encode
+from tlsync.adapters.tensorboard.writing.naming import folder_parts
+from tlsync.adapters.tensorboard.writing.storage import Chunks, Disk, Storage
 from tlsync.errors import SinkError
 from tlsync.record import Record
 from tlsync.sink import Change, Stored
@@ -197,7 +197,7 @@ def _params_digest(change: Change) -> int:
 
 
 def _drop_torn_record(path: str) -> None:
-    from tlsync.adapters.tensorboard.records import Records
+    from tlsync.adapters.tensorboard.reading.records import Records
 
     with open(path, "r+b") as file:
         records = Records(file)

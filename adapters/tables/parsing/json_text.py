@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from tlsync.adapters.tables.records import Record, too_deep
+from tlsync.adapters.tables.parsing.json_records import Record, too_deep
 
 _DECODER = msgspec.json.Decoder()
 # msgspec refuses NaN, and cannot stop at the end of a value.

@@ -9,9 +9,9 @@ import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import TRACKER
-from tlsync.adapters.tables.documents import Found, Path, tables_in
-from tlsync.adapters.tables.filenames import fragments_in
-from tlsync.adapters.tables.interpret import fragments_of
+from tlsync.adapters.tables.meaning.filenames import fragments_in
+from tlsync.adapters.tables.meaning.interpret import fragments_of
+from tlsync.adapters.tables.parsing.json_documents import Found, Path, tables_in
 from tlsync.adapters.tables.table import Table
 from tlsync.errors import NotALog
 from tlsync.files.file import File

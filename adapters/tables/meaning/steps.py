@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.counters import Counters, restarts_each_epoch
+from tlsync.adapters.tables.meaning.counters import Counters, restarts_each_epoch
 from tlsync.adapters.tables.table import Mask, Table, carried_forward, without_gaps
 from tlsync.model import Floats, Status, StepBasis
 from tlsync.reader import Hints

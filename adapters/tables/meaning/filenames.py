@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import TRACKER
-from tlsync.adapters.tables.interpret import fragments_of
+from tlsync.adapters.tables.meaning.interpret import fragments_of
 from tlsync.adapters.tables.table import Table
 from tlsync.files.file import File
 from tlsync.fragment import Fragment

@@ -1,0 +1,1 @@
+"""Event files, from the bottom up: records, events, counters, trainings, directory."""

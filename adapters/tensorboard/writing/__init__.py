@@ -1,0 +1,1 @@
+"""A log directory, from the bottom up: encode, storage, folder."""
