@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+import json
 import logging
+import math
 import os
 import re
 import threading
+from collections.abc import Iterable
 from contextlib import ExitStack
-from typing import Any
+from typing import Any, cast
 
 from tlsync.adapters.mlflow.address import Address
 from tlsync.adapters.mlflow.legal import Limits
 from tlsync.errors import SinkError
 
 ANSWER_SECONDS = 6
+# Key, value, timestamp and step.
+Point = tuple[str, float, int, int]
 
+_LOG_BATCH = "/api/2.0/mlflow/runs/log-batch"
 # Each applies unless the user has set it.
 _SETTINGS = {
     "MLFLOW_DISABLE_TELEMETRY": "true",
@@ -87,10 +93,30 @@ def require_answer(address: Address) -> None:
 
 
 def limits_of_server(address: Address) -> Limits:
-    from mlflow.utils.credentials import get_default_host_creds
-    from mlflow.utils.rest_utils import http_request
-
-    request: Any = http_request
-    credentials: Any = get_default_host_creds
-    found = re.match(r"(\d+)\.(\d+)", request(credentials(address.uri), "/version", "GET").text)
+    found = re.match(r"(\d+)\.(\d+)", _request(address, "/version", "GET").text)
     return Limits.of_release((int(found[1]), int(found[2]))) if found else Limits()
+
+
+def post_points(address: Address, run_id: str, points: Iterable[Point]) -> None:
+    """`log_batch`'s request, without the objects and protobufs that take most of its time."""
+    from mlflow.utils import rest_utils
+
+    metrics = [
+        {"key": key, "value": _in_json(value), "timestamp": timestamp, "step": step}
+        for key, value, timestamp, step in points
+    ]
+    response = _request(address, _LOG_BATCH, "POST", json={"run_id": run_id, "metrics": metrics})
+    cast(Any, rest_utils).verify_rest_response(response, _LOG_BATCH)
+
+
+def _in_json(value: float) -> float | str:
+    """The server takes NaN, Infinity and -Infinity only in quotes."""
+    return value if math.isfinite(value) else json.dumps(value)
+
+
+def _request(address: Address, endpoint: str, method: str, **body: object) -> Any:
+    """With MLflow's own login, TLS settings and retries."""
+    from mlflow.utils import credentials, rest_utils
+
+    login = cast(Any, credentials).get_default_host_creds(address.uri)
+    return cast(Any, rest_utils).http_request(login, endpoint, method, **body)

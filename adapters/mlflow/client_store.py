@@ -8,7 +8,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from functools import partial
-from itertools import repeat
+from itertools import repeat, starmap
 from typing import Any
 
 from tlsync.adapters.mlflow import client, legal, tags
@@ -27,7 +27,8 @@ from tlsync.errors import SinkError
 from tlsync.model import Series
 from tlsync.record import Record
 
-IN_FLIGHT = 4
+# Enough connections to reach each of a server's workers, since one stays with its worker.
+IN_FLIGHT = 8
 POINTS_A_REQUEST = 1000
 TAGS_A_REQUEST = 100
 TRIES = 5
@@ -147,7 +148,9 @@ class ClientStore:
         if not (pending := _record_tags(change.record.pending())).items() <= held.tags.items():
             self._set_tags(held.id, pending)
         if params := draft.new_params(held):
-            self._log(held.id, params=[Param(*pair) for pair in params.items()])
+            _past_collisions(
+                self._client.log_batch, held.id, params=list(starmap(Param, params.items()))
+            )
         self._set_tags(held.id, draft.new_tags(held, replaced))
         for wave in _waves(draft.points):
             list(senders.map(partial(self._send, held.id), wave))
@@ -165,27 +168,22 @@ class ClientStore:
     def _send(self, run_id: str, batch: Batch) -> None:
         from mlflow.entities import Metric
 
-        metrics: list[Metric] = []
+        points: list[client.Point] = []
         for key, series in batch:
             columns = (series.values, legal.milliseconds(series.times), series.steps)
-            metrics += map(Metric, repeat(key), *(column.tolist() for column in columns))
-        self._log(run_id, metrics=metrics)
+            points += zip(repeat(key), *(column.tolist() for column in columns))
+        if self._address.is_server:
+            _past_collisions(client.post_points, self._address, run_id, points)
+        else:
+            _past_collisions(self._client.log_batch, run_id, list(starmap(Metric, points)))
 
     def _set_tags(self, run_id: str, pairs: Mapping[str, str]) -> None:
         from mlflow.entities import RunTag
 
         if pairs:
-            self._log(run_id, tags=[RunTag(*pair) for pair in pairs.items()])
-
-    def _log(self, run_id: str, **entities: list[Any]) -> None:
-        """Two syncs that insert the same row collide. Sent again, the row is skipped."""
-        for tries_left in reversed(range(TRIES)):
-            try:
-                self._client.log_batch(run_id, **entities)
-                return
-            except Exception as error:
-                if not (tries_left and is_collision(error)):
-                    raise
+            _past_collisions(
+                self._client.log_batch, run_id, tags=list(starmap(RunTag, pairs.items()))
+            )
 
     def _revived(self, run_id: str, was_deleted: bool) -> Held:
         if was_deleted:
@@ -204,6 +202,17 @@ def restore(mlflow: Any, run_id: str) -> None:
         mlflow.restore_experiment(experiment_id)
     if mlflow.get_run(run_id).info.lifecycle_stage != "active":
         mlflow.restore_run(run_id)
+
+
+def _past_collisions(log: Callable[..., object], *arguments: object, **named: object) -> None:
+    """Two syncs that insert the same row collide. Sent again, the row is skipped."""
+    for tries_left in reversed(range(TRIES)):
+        try:
+            log(*arguments, **named)
+            return
+        except Exception as error:
+            if not (tries_left and is_collision(error)):
+                raise
 
 
 def _create_then_look(create: Callable[[], object], look: Callable[[], Any]) -> Any:
