@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import compress
+from itertools import chain, compress, islice
 
 import numpy as np
 
@@ -49,13 +49,16 @@ def scan(blocks: Iterable[bytes]) -> list[Records]:
 
 def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
     """Shaping needs little of the GIL, so it runs ahead of the reading, on other threads."""
+    cleaned = (folded(without_frame(without_ansi(block))) for block in blocks)
+    pieces = chain.from_iterable(map(_pieces, cleaned))
+    # Starting a thread takes longer than reading most logs.
+    yield from map(shaped, islice(pieces, 2))
     with ThreadPoolExecutor(2) as pool:
         ahead: deque[Future[Shaped]] = deque()
-        for block in blocks:
-            for piece in _pieces(folded(without_frame(without_ansi(block)))):
-                ahead.append(pool.submit(shaped, piece))
-                if len(ahead) > PIECES_AHEAD:
-                    yield ahead.popleft().result()
+        for piece in pieces:
+            ahead.append(pool.submit(shaped, piece))
+            if len(ahead) > PIECES_AHEAD:
+                yield ahead.popleft().result()
         yield from (future.result() for future in ahead)
 
 
@@ -94,7 +97,7 @@ class _Scanner:
         self._first_line += len(plan_of)
 
     def _plans_by_shape(self, piece: Shaped) -> list[_Plan]:
-        if new := [shape for shape in piece.shapes if shape not in self._plans]:
+        if new := tuple(shape for shape in piece.shapes if shape not in self._plans):
             self._plans |= dict.fromkeys(new, _NOISE)
             examples = dict(zip(piece.shapes, first_places(piece.shape_of).tolist(), strict=True))
             for shape in compress(new, worth_reading(new).tolist()):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import repeat
 
 import numpy as np
@@ -77,7 +78,9 @@ def shaped(block: bytes) -> Shaped:
     return Shaped(shapes, shape_of, first_number, text, np.flatnonzero(changes))
 
 
-def worth_reading(shapes: list[bytes]) -> Mask:
+# The logs of one archive have the same shapes, and Arrow compiles its patterns at every call.
+@lru_cache(maxsize=8)
+def worth_reading(shapes: tuple[bytes, ...]) -> Mask:
     """Most lines of a noisy log can be told from a record without a closer look."""
     bounds = np.cumsum([0, *map(len, shapes)])
     texts = arrow.strings(b"".join(shapes), bounds)
@@ -134,7 +137,6 @@ def _padding(codes: Bytes, *, ascii_only: bool) -> Mask:
     padding = np.zeros(len(codes), np.bool_)
     same = codes[1:] == codes[:-1]
     padding[2:] = same[1:] & same[:-1] & (codes[2:] - np.uint8(ord("A")) > ord("z") - ord("A"))
-    padding &= codes > ord("\n")
     if not ascii_only:
         # U+2580 to U+25BF are blocks, and U+2501 is a heavy line.
         heavy_line = (codes[1:-1] == 0x94) & (codes[2:] == 0x81)
@@ -142,4 +144,4 @@ def _padding(codes: Bytes, *, ascii_only: bool) -> Mask:
         glyph[3:] &= glyph[:-3].copy()
         for offset in range(3):
             padding[offset : len(codes) - 2 + offset] |= glyph
-    return padding
+    return padding & (codes != ord("\n"))

@@ -15,6 +15,7 @@ SPLINTERS = [
     *(bytes([byte]) for byte in b"\0\n\r\t :=/|[](),.-e9\xff"),
     *(b"nan", b"-inf", b"1e999", b"9" * 30, b"1.2.3", b"Epoch 0", b"step -1", b"0/0"),
     "\U000f0001".encode(),
+    "█".encode()[:2],
 ]
 
 

@@ -9,6 +9,8 @@ UNSTEADY = {
     "folds",
     "lightgbm",
     "ranks-out-of-turn",
+    "one-rank-lags",
+    "resume-near-the-start",
     "resume",
     "two-scripts",
 }

@@ -10,10 +10,12 @@ import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Style
 from tlsync.adapters.text.records import Records, stride_of
+from tlsync.assembly.attempts import MAX_RESTARTS
 from tlsync.errors import ReadError
 from tlsync.model import Floats, Ints
 
-MAX_RESTARTS = 10_000
+# How many records one rank may print ahead of another.
+MAX_LAG = 3
 _END_OF_FILE = np.iinfo(np.int64).max
 _BATCHES = (Counter.UNNAMED, Counter.BATCH, Counter.SAMPLE)
 
@@ -124,11 +126,19 @@ def _lasting(records: Records, falls: Ints) -> Ints:
     afresh = np.all([column[falls] <= column[0] for column in position], axis=0)
     falls = np.delete(falls, ~(stays | afresh))
 
-    finest = position[-1]
-    repeats = np.all(
-        [column[1:2000] == column[: len(column[1:2000])] for column in position], axis=0
-    )
-    if len(falls) and records.form.counter and repeats.sum() * 4 > len(repeats):
-        near = finest[falls - 1] - finest[falls] <= 2 * stride_of(finest)
-        falls = np.delete(falls, near & (finest[falls] < finest[falls - 1]))
+    if len(falls) and records.form.counter and _ranks_take_turns(position):
+        depth = records.counts[falls - 1] - records.counts[falls]
+        falls = np.delete(falls, (depth > 0) & (depth <= MAX_LAG * stride_of(records.counts)))
     return falls
+
+
+def _ranks_take_turns(position: list[Floats]) -> bool:
+    """Steps recur in a row, or with leaps: 10, 20, 10, 30, 20. A restart does neither."""
+    places = position[-1][:2000]
+    if len(position) == 2:
+        places = position[0][:2000] * (places.max() + 1) + places
+    furthest = np.maximum.accumulate(places)
+    leaps = (places[:-1] < furthest[:-1]) & (places[1:] > furthest[:-1])
+    in_a_row = places[1:] == places[:-1]
+    recur = len(places) >= 1.5 * len(np.unique(places))
+    return bool(recur and (leaps.any() or in_a_row.mean() > 0.25))

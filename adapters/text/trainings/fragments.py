@@ -19,7 +19,7 @@ from tlsync.adapters.text.trainings.placing import Placer
 from tlsync.adapters.text.trainings.series import columns_of, is_wanted, shows_training
 from tlsync.assembly.piece import starts_afresh
 from tlsync.fragment import EPOCH, Column, Fragment
-from tlsync.model import Status
+from tlsync.model import Ints, Status
 from tlsync.reader import Hints
 
 
@@ -35,7 +35,7 @@ class Reading:
     file_date: float
     live: bool
     # Where the training began that the next attempt may resume.
-    _first_step: int | None = None
+    _first_steps: Ints | None = None
     _first_epoch: float | None = None
 
     def trainings(self, found: list[Records]) -> Iterator[Training]:
@@ -69,10 +69,13 @@ class Reading:
 
     def _resumes(self, axis: Axis) -> bool | None:
         steps, epochs = axis.steps[axis.main], axis.main.epochs
-        earlier = self._first_step
-        if earlier is not None and steps[0] > earlier and not starts_afresh(steps):
-            return True
-        self._first_step = int(steps[0])
+        earlier = self._first_steps
+        if earlier is not None and steps[0] > max(earlier[0], 1):
+            # Another script starts at its own first step, which may be later than this one's.
+            is_other = stride_of(steps) != stride_of(earlier) and starts_afresh(steps)
+            if not is_other:
+                return True
+        self._first_steps = steps
         self._first_epoch = None if epochs is None else float(epochs[0])
         return None if earlier is None else False
 
