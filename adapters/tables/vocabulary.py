@@ -73,6 +73,7 @@ VARIANT = _whole(
     "(?:_(?:name|id|type))? name (?:k_?)?fold(?:_(?:id|idx))? seed repeat version"
 )
 ROW_KIND = _whole("split mode phase stage set subset type kind event prefix data(?:_?set)? loader")
+CLOSING_WORDS = frozenset(("final", "summary", "best"))
 
 LOSS = _containing("[a-z]*loss nll xent cross_?entropy ppl perplexity elbo 损失")
 RATE = _containing("lr learning_?rate")
@@ -123,6 +124,11 @@ def is_counter(name: str) -> bool:
 def is_label(name: str) -> bool:
     key = key_of(name)
     return bool(RUN.match(key) or METRIC.match(key) or VARIANT.match(key))
+
+
+def names_a_kind(cell: str) -> bool:
+    """Whether a cell like `val` or `epoch_end` sets its row apart from the training records."""
+    return bool(split_of(cell) or {"epoch", *CLOSING_WORDS}.intersection(key_of(cell).split("_")))
 
 
 def speaks_of_training(name: str) -> bool:

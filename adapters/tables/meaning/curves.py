@@ -11,15 +11,8 @@ from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import Dialect
 from tlsync.adapters.tables.meaning.clock import clock_of
-from tlsync.adapters.tables.meaning.counters import Counters
-from tlsync.adapters.tables.meaning.kinds import (
-    TRAINER_SUMMARY,
-    UNCOUNTED,
-    Kind,
-    Kinds,
-    kind_column,
-    kinds_of,
-)
+from tlsync.adapters.tables.meaning.kinds import TRAINER_SUMMARY, UNCOUNTED, Kind, Kinds, kinds_of
+from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.meaning.steps import status_of, steps_of
 from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward, grouped
 from tlsync.fragment import EPOCH, Column, Fragment
@@ -27,14 +20,6 @@ from tlsync.model import Floats, Ints, Param, Status, StepBasis
 from tlsync.names import canonical, split_of
 from tlsync.reader import Hints
 
-_NEVER_METRICS = (
-    words.BOOKKEEPING,
-    words.ROW_INDEX,
-    words.TOTAL_STEPS,
-    words.EPOCH_LENGTH,
-    words.RUN,
-    words.VARIANT,
-)
 _LONGEST_PARAM = 250
 
 
@@ -46,40 +31,22 @@ class Curve:
     closing: bool
 
 
-def metric_columns(table: Table, counters: Counters, dialect: Dialect) -> list[str]:
-    """The columns that may be curves."""
-    excluded = {*counters.names, *table.numbers_like(*_NEVER_METRICS)}
-    # A second counter is worth a curve only if it counts something else, such as episodes.
-    excluded.update(
-        name
-        for name in table.numbers_like(*words.STEPS, *words.EPOCHS[:2])
-        if not words.key_of(name).endswith("s")
-    )
-    return [
-        name
-        for name in table.numbers
-        if name not in excluded and not words.CONFIG_GROUP.match(name)
-    ]
-
-
-def fragment_of(
-    table: Table, counters: Counters, dialect: Dialect, hints: Hints, split: str | None
-) -> Fragment:
+def fragment_of(sheet: Sheet, hints: Hints, split: str | None) -> Fragment:
     """`split` is what the table as a whole is about."""
-    metrics = metric_columns(table, counters, dialect)
-    kinds = kinds_of(table, counters)
-    curves = {name: list(_curves(name, table, kinds, dialect, split)) for name in metrics}
+    table, dialect, metrics = sheet.table, sheet.dialect, sheet.metrics
+    kinds = kinds_of(sheet)
+    curves = {name: list(_curves(name, sheet, kinds, split)) for name in metrics}
     training = _training_rows(table, curves)
-    steps = steps_of(table, counters, training, hints)
+    steps = steps_of(sheet, training, hints)
     clock = clock_of(table, steps.of_row)
     axes = _Axes(steps.of_row, clock.of_row)
     basis, evidence = dialect.derived or (steps.basis, steps.evidence)
     fragment = Fragment(step_basis=basis, evidence=evidence, time_basis=clock.basis)
-    fragment.status = status_of(table, counters)
+    fragment.status = status_of(sheet)
     if (kinds.of_row == kinds.kinds.index(TRAINER_SUMMARY)).any():
         fragment.status = Status.FINISHED
 
-    drawn = {*counters.names, *clock.columns, kind_column(table)}
+    drawn = {*sheet.counters, *clock.columns, sheet.kind_column}
     for name in metrics:
         is_summary = all(curve.closing for curve in curves[name])
         if name not in drawn and (dialect.tracked or is_summary or not _is_setting(table, name)):
@@ -88,22 +55,15 @@ def fragment_of(
             drawn.update([name] if columns else [])
     if steps.basis is StepBasis.ORDINAL:
         _count_apart(fragment.columns)
-    if fragment.columns and counters.epoch is not None:
-        is_epoch = not words.EPOCHS[-1].match(words.key_of(counters.epoch))
-        name = EPOCH if is_epoch else canonical(counters.epoch)
-        epochs = table.numbers[counters.epoch]
-        kept = _in_step(steps.of_row, training)[epochs.rows] & ~np.isnan(epochs.values)
-        epochs = epochs if kept.all() else epochs[kept]
-        if column := axes.column(Curve(name, counters.epoch, epochs, closing=False)):
-            fragment.columns.append(_last_at_each_step(column))
+    if fragment.columns and sheet.epoch is not None:
+        fragment.columns += _epoch_curve(table, sheet.epoch, _in_step(steps.of_row, training), axes)
     fragment.params = _constants(table.without(*filter(None, drawn)))
     return fragment
 
 
-def _curves(
-    name: str, table: Table, kinds: Kinds, dialect: Dialect, split: str | None
-) -> Iterator[Curve]:
+def _curves(name: str, sheet: Sheet, kinds: Kinds, split: str | None) -> Iterator[Curve]:
     """A curve for each kind of row that fills the column."""
+    table, dialect = sheet.table, sheet.dialect
     cells = table.numbers[name]
     codes = kinds.of_row[cells.rows]
     uniform = (codes == codes[0]).all()
@@ -197,9 +157,18 @@ def _count_apart(columns: list[Column]) -> None:
             column.steps = np.arange(1, len(column) + 1)
 
 
-def _last_at_each_step(column: Column) -> Column:
+def _epoch_curve(table: Table, name: str, rows: Mask, axes: _Axes) -> list[Column]:
+    """`train/epoch`, or `train/episode` and the like."""
+    is_epoch = not words.EPOCHS[-1].match(words.key_of(name))
+    epochs = table.numbers[name]
+    kept = rows[epochs.rows] & ~np.isnan(epochs.values)
+    epochs = epochs if kept.all() else epochs[kept]
+    column = axes.column(Curve(EPOCH if is_epoch else canonical(name), name, epochs, closing=False))
+    if column is None:
+        return []
+    # Assembly finds resumes in the longest column, and repeated steps must not make it this one.
     moves = column.steps[1:] != column.steps[:-1]
-    return column if moves.all() else column[np.append(moves, True)]
+    return [column if moves.all() else column[np.append(moves, True)]]
 
 
 def _is_setting(table: Table, name: str) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tlsync.adapters.tables.meaning.counters import MAX_STEP
+from tlsync.adapters.tables.meaning.sheet import MAX_STEP
 from tlsync.adapters.tables.table import Codes, Table, grouped
 from tlsync.errors import ReadError
 from tlsync.fragment import Column, Fragment

@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.dialects import GENERAL, TRACKER, Dialect, dialect_of
+from tlsync.adapters.tables.dialects import TRACKER, Dialect, dialect_of
 from tlsync.adapters.tables.meaning import judge, shapes
-from tlsync.adapters.tables.meaning.counters import counters_of
-from tlsync.adapters.tables.meaning.curves import fragment_of, metric_columns
+from tlsync.adapters.tables.meaning.curves import fragment_of
 from tlsync.adapters.tables.meaning.exported import exported_runs, is_export
+from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.parsing.builder import Builder, distinct
 from tlsync.adapters.tables.table import Table, carried_forward
 from tlsync.errors import NotALog
@@ -48,7 +48,7 @@ def fragments_of(
     dialect = TRACKER if charted else dialect or dialect_of(table.names)
     if long := shapes.long_columns(table):
         table = shapes.widened(table, *long)
-        if words.key_of(long[0]) in ("tag", "key") and counters_of(table, dialect).step:
+        if words.key_of(long[0]) in ("tag", "key") and Sheet(table, dialect).step:
             dialect = TRACKER
     runs = [
         (title, label, run)
@@ -56,11 +56,11 @@ def fragments_of(
         for label, run in _runs(wide, dialect)
     ]
     if not (vouched or charted):
-        _check_any([run for _, _, run in runs], dialect)
+        judge.check_runs([run for _, _, run in runs])
     fragments = [
         replace(fragment, title=title, label=label, notes=list(table.notes))
         for title, label, run in runs
-        for fragment in _trainings(run, dialect, hints, split)
+        for fragment in _trainings(run, hints, split)
         if not all(column.closing for column in fragment.columns)
     ]
     if not fragments:
@@ -68,42 +68,21 @@ def fragments_of(
     return fragments
 
 
-def _runs(table: Table, dialect: Dialect) -> Iterator[tuple[str | None, Table]]:
+def _runs(table: Table, dialect: Dialect) -> Iterator[tuple[str | None, Sheet]]:
     if dialect.ignored:
         ignored = re.compile(dialect.ignored)
         table = table.without(*table.numbers_like(ignored), *table.texts_like(ignored))
-    counters = counters_of(table, dialect)
-    if metrics := metric_columns(table, counters, dialect):
-        for label, run in shapes.stacked_runs(table, counters, _lead(table, metrics)):
-            prepared = dialect.prepare(run) if dialect.prepare else run
-            yield label, shapes.in_order(prepared, counters)
+    sheet = Sheet(table, dialect)
+    for label, run in shapes.stacked_runs(sheet) if sheet.metrics else ():
+        prepared = Sheet(dialect.prepare(run.table), dialect) if dialect.prepare else run
+        if prepared.metrics:
+            yield label, shapes.in_order(prepared)
 
 
-def _check_any(runs: list[Table], dialect: Dialect) -> None:
-    """One convincing run vouches for the others of its table, which may have just begun."""
-    refusal = NotALog(judge.NO_METRIC)
-    for run in runs:
-        counters = counters_of(run, dialect)
-        if metrics := metric_columns(run, counters, dialect):
-            lead = _lead(run, metrics)
-            try:
-                return judge.check_run(run, counters, metrics, lead, known=dialect is not GENERAL)
-            except NotALog as reason:
-                refusal = reason
-    raise refusal
-
-
-def _trainings(run: Table, dialect: Dialect, hints: Hints, split: str | None) -> Iterator[Fragment]:
-    counters = counters_of(run, dialect)
-    if not dialect.never_resumes:
-        yield fragment_of(run, counters, dialect, hints, split)
+def _trainings(run: Sheet, hints: Hints, split: str | None) -> Iterator[Fragment]:
+    if not run.dialect.never_resumes:
+        yield fragment_of(run, hints, split)
         return
-    falls = np.diff(carried_forward(counters.progress(run)), prepend=-np.inf) < 0
-    for part in run.parted(np.cumsum(falls).astype(np.int64)):
-        fragment = fragment_of(part, counters_of(part, dialect), dialect, hints, split)
-        yield replace(fragment, resumed=False)
-
-
-def _lead(table: Table, metrics: list[str]) -> str:
-    """The column that best shows the table's rhythm."""
-    return max(metrics, key=lambda name: (words.is_result(name), len(table.numbers[name])))
+    falls = np.diff(carried_forward(run.progress), prepend=-np.inf) < 0
+    for part in run.table.parted(np.cumsum(falls).astype(np.int64)):
+        yield replace(fragment_of(Sheet(part, run.dialect), hints, split), resumed=False)

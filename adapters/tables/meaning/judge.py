@@ -7,9 +7,8 @@ import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import GENERAL, dialect_of
-from tlsync.adapters.tables.meaning.counters import Counters
-from tlsync.adapters.tables.meaning.kinds import kind_column
-from tlsync.adapters.tables.table import Table, grouped, without_gaps
+from tlsync.adapters.tables.meaning.sheet import Sheet
+from tlsync.adapters.tables.table import Table, without_gaps
 from tlsync.errors import NotALog
 from tlsync.model import Floats, Ints
 from tlsync.names import split_of
@@ -30,38 +29,49 @@ def check_header(names: Collection[str]) -> None:
         raise NotALog(NO_COUNTER)
 
 
-def check_run(
-    table: Table, counters: Counters, metrics: list[str], lead: str, *, known: bool
-) -> None:
-    """Raises `NotALog` unless the rows follow one training. `known`: a framework wrote them."""
-    sure = known or any(map(words.speaks_of_training, metrics))
-    rows = _lead_rows(table, lead)
-    if counters.names:
+def check_runs(runs: list[Sheet]) -> None:
+    """One convincing run vouches for the others of its table, which may have just begun."""
+    refusal = NotALog(NO_METRIC)
+    for run in runs:
+        try:
+            return _check_run(run)
+        except NotALog as reason:
+            refusal = reason
+    raise refusal
+
+
+def _check_run(sheet: Sheet) -> None:
+    """Raises `NotALog` unless the rows follow one training."""
+    table, metrics, rows = sheet.table, sheet.metrics, sheet.lead_rows
+    from_a_framework = sheet.dialect is not GENERAL
+    sure = from_a_framework or any(map(words.speaks_of_training, metrics))
+    if sheet.counters:
         likely = any(words.is_metric(name) or split_of(name) for name in metrics)
-        keys = map(words.key_of, counters.names)
+        keys = map(words.key_of, sheet.counters)
         if not (sure or likely or any(map(words.TRAINING_COUNTER.match, keys))):
             raise NotALog(NO_METRIC)
-        _check_progress(table, counters.progress(table)[rows], sure=sure)
+        _check_progress(table, sheet.lead_progress, sure=sure)
         _check_one_model(table, rows)
-        if "action" in table.names and not (counters.epoch or table.numbers_like(words.LOSS)):
+        if "action" in table.names and not (sheet.epoch or table.numbers_like(words.LOSS)):
             raise NotALog("an agent's trajectory, not its training")
     elif not sure:
         raise NotALog(NO_COUNTER)
-    elif len(rows) < 2 or words.NOT_OVER_TIME.match(words.key_of(lead)):
+    elif len(rows) < 2 or words.NOT_OVER_TIME.match(words.key_of(sheet.lead)):
         raise NotALog(RESULTS)
-    elif not known:
-        _check_only_metrics(table, metrics)
+    elif not from_a_framework:
+        _check_only_metrics(sheet)
     settings = table.numbers_like(words.SETTING) + table.numbers_like(words.RATE)[:1]
     if sum(_wanders(table.numbers[name].values) for name in settings) >= 2:
         raise NotALog(RESULTS)
 
 
-def _check_only_metrics(table: Table, metrics: list[str]) -> None:
+def _check_only_metrics(sheet: Sheet) -> None:
     """With no counter, nothing else may tell the rows apart."""
+    table, metrics = sheet.table, sheet.metrics
     familiar = sum(words.is_metric(name) or bool(split_of(name)) for name in metrics)
     if 2 * familiar < len(metrics) or _describes_samples(table):
         raise NotALog("a table of samples or predictions, with no step or epoch column")
-    labels = table.texts.keys() - {kind_column(table), *table.texts_like(words.CLOCK)}
+    labels = table.texts.keys() - {sheet.kind_column, *table.texts_like(words.CLOCK)}
     labels.update(table.numbers_like(words.RUN, words.VARIANT, words.SETTING))
     if any(map(table.varies, labels)):
         raise NotALog(RESULTS)
@@ -96,14 +106,6 @@ def _check_one_model(table: Table, rows: Ints) -> None:
 def _describes_samples(table: Table) -> bool:
     names = table.numbers_like(words.SAMPLE) + table.texts_like(words.SAMPLE)
     return any(table.varies(name) and not words.is_metric(name) for name in names)
-
-
-def _lead_rows(table: Table, lead: str) -> Ints:
-    """The rows with the leading metric, of their commonest kind."""
-    rows = table.numbers[lead].rows
-    if (kinds := kind_column(table)) is None:
-        return rows
-    return rows[max((at for _, at in grouped(table.codes(kinds)[rows])), key=len)]
 
 
 def _wanders(values: Floats) -> bool:

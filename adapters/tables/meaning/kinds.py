@@ -5,11 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.meaning.counters import Counters
-from tlsync.adapters.tables.table import Codes, Table, carried_forward
+from tlsync.adapters.tables.meaning.sheet import Sheet
+from tlsync.adapters.tables.table import Codes, carried_forward
 from tlsync.names import SPLITS, split_of
 
-_MOST_KINDS = 64
 _SAYS_NOTHING = {"step", "batch", "iter", "log", "metrics", "end", "result", "results"}
 
 
@@ -34,28 +33,21 @@ class Kinds(NamedTuple):
     kinds: list[Kind]
 
 
-def kind_column(table: Table) -> str | None:
-    for name in table.texts_like(words.ROW_KIND):
-        spellings = table.texts[name].spellings
-        if len(spellings) <= _MOST_KINDS and any(_kind(text) != PLAIN for text in spellings):
-            return name
-    return None
-
-
-def kinds_of(table: Table, counters: Counters) -> Kinds:
+def kinds_of(sheet: Sheet) -> Kinds:
+    table = sheet.table
     kinds = [PLAIN, PER_EPOCH, UNCOUNTED, TRAINER_SUMMARY]
     of_row = np.zeros(table.length, np.int32)
-    if (column := kind_column(table)) is not None:
+    if (column := sheet.kind_column) is not None:
         stated = [_kind(text) for text in table.texts[column].spellings]
         kinds = list(dict.fromkeys(kinds + stated))
         of_row = np.array([*map(kinds.index, stated), 0], np.int32)[table.codes(column)]
     plain = of_row == 0
-    if counters.step is not None:
-        of_row[plain & ~table.filled(counters.step)] = kinds.index(PER_EPOCH)
-    if counters.names:
-        of_row[plain & ~table.filled(*counters.names)] = kinds.index(UNCOUNTED)
+    if sheet.step is not None:
+        of_row[plain & ~table.filled(sheet.step)] = kinds.index(PER_EPOCH)
+    if sheet.counters:
+        of_row[plain & ~table.filled(*sheet.counters)] = kinds.index(UNCOUNTED)
     if "train_runtime" in table.numbers and "train_samples_per_second" in table.numbers:
-        progress = carried_forward(counters.progress(table))
+        progress = carried_forward(sheet.progress)
         summary = table.filled("train_runtime")
         ended_at = carried_forward(np.where(summary, progress, np.nan))
         of_row[summary | (progress == ended_at)] = kinds.index(TRAINER_SUMMARY)
@@ -68,6 +60,6 @@ def _kind(text: str) -> Kind:
     if split in (None, "train"):
         if "epoch" in rest:
             return Kind(split, "epoch")
-        return Kind(split, closing=bool({"final", "summary", "best"}.intersection(rest)))
+        return Kind(split, closing=bool(words.CLOSING_WORDS.intersection(rest)))
     detail = "_".join(word for word in rest if word not in _SAYS_NOTHING)
     return Kind(split, detail, closing="final" in rest or "best" in rest)

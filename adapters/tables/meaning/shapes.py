@@ -7,8 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.meaning.counters import Counters
-from tlsync.adapters.tables.meaning.kinds import kind_column
+from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.parsing.builder import check_width
 from tlsync.adapters.tables.table import Numbers, Table, grouped
 from tlsync.model import Floats, Ints
@@ -62,16 +61,15 @@ def _own_metrics(columns: dict[str, Numbers]) -> dict[str, Numbers]:
     return {name: column for name, column in columns.items() if name != "_step"}
 
 
-def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str | None, Table]]:
+def stacked_runs(sheet: Sheet) -> list[tuple[str | None, Sheet]]:
     """A table for each run, with its label. A column tells runs apart if it is named so, or if
-    it explains why the `lead` metric has the same step again."""
-    rows = table.numbers[lead].rows
-    progress = counters.progress(table)
-    progress = progress if len(rows) == table.length else progress[rows]
+    it explains why the leading metric has the same step again."""
+    table, kinds = sheet.table, sheet.kind_column
+    rows = table.numbers[sheet.lead].rows
+    progress = sheet.progress if len(rows) == table.length else sheet.progress[rows]
     # Where the steps simply go on, a new name is a resumed job's.
     if (progress[1:] > progress[:-1]).all():
-        return [(None, table)]
-    kinds = kind_column(table)
+        return [(None, sheet)]
     within = np.zeros(len(rows), np.int64) if kinds is None else _labels(table, kinds)[rows]
     candidates = [
         *table.texts_like(words.RUN, words.VARIANT),
@@ -97,19 +95,20 @@ def stacked_runs(table: Table, counters: Counters, lead: str) -> list[tuple[str 
         if named_so or explains_all or (left < repeats and words.is_label(name)):
             groups, repeats = finer, left
             chosen.append(name)
-    parts = table.parted(groups) if chosen else [table]
-    return [(_label(part, chosen), part) for part in parts]
+    if not chosen:
+        return [(None, sheet)]
+    return [(_label(part, chosen), Sheet(part, sheet.dialect)) for part in table.parted(groups)]
 
 
-def in_order(table: Table, counters: Counters) -> Table:
+def in_order(sheet: Sheet) -> Sheet:
     """Sorts a log that was saved newest first, or sorted by a metric."""
-    progress = counters.progress(table)
+    table, progress = sheet.table, sheet.progress
     if table.length < 3 or not (progress[1:] < progress[:-1]).any():
-        return table
+        return sheet
     order = np.argsort(progress)
     strides = np.diff(progress[order])
     evenly_spaced = strides.min() > 0 and (strides[1:] == strides[-1]).all()
-    return table.reordered(order) if evenly_spaced else table
+    return Sheet(table.reordered(order), sheet.dialect) if evenly_spaced else sheet
 
 
 def _labels(table: Table, name: str) -> Ints:

@@ -5,8 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.meaning.counters import Counters, restarts_each_epoch
-from tlsync.adapters.tables.table import Mask, Table, carried_forward, without_gaps
+from tlsync.adapters.tables.meaning.sheet import Sheet, is_whole, restarts_each_epoch
+from tlsync.adapters.tables.table import Mask, carried_forward, without_gaps
 from tlsync.model import Floats, Status, StepBasis
 from tlsync.reader import Hints
 
@@ -18,49 +18,42 @@ class Steps(NamedTuple):
     evidence: str
 
 
-def steps_of(table: Table, counters: Counters, training: Mask, hints: Hints) -> Steps:
+def steps_of(sheet: Sheet, training: Mask, hints: Hints) -> Steps:
     """`training` marks the rows with a training record."""
-    steps, epochs = table.dense(counters.step), table.dense(counters.epoch)
+    table = sheet.table
+    steps, epochs = table.dense(sheet.step), table.dense(sheet.epoch)
     trained = slice(None) if training.all() else training
-    if counters.step is not None and not _stands_still(steps[trained]):
-        if counters.epoch and _counts_within_epochs(counters.step, steps[trained], epochs[trained]):
-            return _from_batches(table, counters, training, hints)
-        placed = _at_epoch_ends(steps, epochs) if counters.epoch else carried_forward(steps)
-        return Steps(placed, StepBasis.LOGGED, f"the column {counters.step!r}")
-    if counters.epoch is not None and not hints.log_every:
-        whole = not (epochs > np.floor(epochs)).any()
+    if sheet.step is not None and not _stands_still(steps[trained]):
+        if sheet.epoch and _counts_within_epochs(sheet.step, steps[trained], epochs[trained]):
+            return _from_batches(sheet, training, hints)
+        placed = _at_epoch_ends(steps, epochs) if sheet.epoch else carried_forward(steps)
+        return Steps(placed, StepBasis.LOGGED, f"the column {sheet.step!r}")
+    if sheet.epoch is not None and not hints.log_every:
+        whole = is_whole(epochs)
         one_row_each = whole and not _stands_still(epochs[training])
         epochs = carried_forward(epochs)
         if (length := hints.steps_per_epoch) and (one_row_each or not whole):
             done = epochs - _first_epoch(epochs) + 1 if whole else epochs
-            evidence = f"the column {counters.epoch!r}, at {length} steps an epoch as given"
+            evidence = f"the column {sheet.epoch!r}, at {length} steps an epoch as given"
             return Steps(np.rint(done * length), StepBasis.RECOVERED, evidence)
         if one_row_each:
-            return Steps(epochs, StepBasis.EPOCH, f"the column {counters.epoch!r}")
+            return Steps(epochs, StepBasis.EPOCH, f"the column {sheet.epoch!r}")
     records = np.cumsum(training, dtype=np.float64)
     if hints.log_every:
         evidence = f"a record every {hints.log_every} steps, as given"
         return Steps(records * hints.log_every, StepBasis.RECOVERED, evidence)
-    if (index := row_index(table)) is not None:
+    if (index := sheet.row_index) is not None:
         return Steps(table.dense(index), StepBasis.ORDINAL, "no step column; the rows' own numbers")
     return Steps(records, StepBasis.ORDINAL, "no step column; the records are counted from 1")
 
 
-def row_index(table: Table) -> str | None:
-    """The column in which pandas numbered the rows."""
-    for name in table.numbers_like(words.ROW_INDEX):
-        values = table.dense(name)
-        if values[0] in (0, 1) and 2 * np.count_nonzero(np.diff(values) == 1) >= table.length:
-            return name if np.isfinite(values).all() and values.max() <= table.length else None
-    return None
-
-
-def status_of(table: Table, counters: Counters) -> Status | None:
+def status_of(sheet: Sheet) -> Status | None:
     """Whether a stated total was reached, give or take the steps between two records."""
-    totals = [name for name in table.numbers_like(words.TOTAL_STEPS) if name != counters.step]
-    for name in reversed(counters.names):
+    table = sheet.table
+    totals = [name for name in table.numbers_like(words.TOTAL_STEPS) if name != sheet.step]
+    for name in reversed(sheet.counters):
         total = table.totals.get(name)
-        if name == counters.step and totals:
+        if name == sheet.step and totals:
             total = table.numbers[totals[0]].values[-1]
         if total:
             counts = table.numbers[name].values
@@ -100,11 +93,12 @@ def _at_epoch_ends(steps: Floats, epochs: Floats) -> Floats:
     return placed
 
 
-def _from_batches(table: Table, counters: Counters, training: Mask, hints: Hints) -> Steps:
-    batches, epochs = table.dense(counters.step), carried_forward(table.dense(counters.epoch))
+def _from_batches(sheet: Sheet, training: Mask, hints: Hints) -> Steps:
+    table = sheet.table
+    batches, epochs = table.dense(sheet.step), carried_forward(table.dense(sheet.epoch))
     seen = batches[training & ~np.isnan(batches)]
     stated = [table.numbers[name].values[0] for name in table.numbers_like(words.EPOCH_LENGTH)]
-    length = hints.steps_per_epoch or table.totals.get(counters.step or "") or next(iter(stated), 0)
+    length = hints.steps_per_epoch or table.totals.get(sheet.step or "") or next(iter(stated), 0)
     basis, why = StepBasis.RECOVERED, "as given" if hints.steps_per_epoch else "as stated"
     if not seen.max() <= length < 2**31:
         length, why = seen.max() + (seen.min() == 0), "since every batch is logged"
@@ -117,5 +111,5 @@ def _from_batches(table: Table, counters: Counters, training: Mask, hints: Hints
     # An evaluation that does not close its epoch belongs to the record before it.
     following = carried_forward(np.where(training, epochs, np.nan)[::-1])[::-1]
     steps[np.isnan(batches) & ~training & (following == epochs)] = np.nan
-    evidence = f"{counters.step!r} restarts with each epoch of {length:.0f} steps, {why}"
+    evidence = f"{sheet.step!r} restarts with each epoch of {length:.0f} steps, {why}"
     return Steps(carried_forward(steps), basis, evidence)
