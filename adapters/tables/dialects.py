@@ -1,4 +1,7 @@
-"""What particular frameworks mean by their columns. Any other table is read by general rules."""
+"""What particular frameworks mean by their columns. Any other table is read by general rules.
+
+To add one, give it an entry in `DIALECTS` and a case in tests/tables/test_frameworks.py.
+"""
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
@@ -88,7 +91,7 @@ DIALECTS = {
     "YOLOv5": Dialect(marks="epoch x_lr0", held_out="metrics/", renames={"^x/lr": "lr_pg"}),
     "fastai": Dialect(
         marks="epoch train_loss valid_loss time",
-        held_out="accuracy|error_rate|.*_score|dice|top_k|perplexity|_?r?mse|mae",
+        held_out="(?!lr|learning_rate|grad|time)",
         prepare=_sum_epoch_times,
     ),
     "Ray Tune": Dialect(

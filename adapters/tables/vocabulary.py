@@ -65,6 +65,7 @@ ELAPSED = _whole(
 
 # Columns whose cells are names, even when they look like numbers.
 RUN = _whole("(?:run|trial|experiment|exp)(?:_(?:name|id|uuid))?")
+RUN_NAME = _whole("run(?:_name)?")
 METRIC = _whole("metric metric_name key tag name variable")
 VALUE = _whole("value values metric_value scalar")
 # These tell trainings apart when the steps repeat, and make a table of results when they do not.
@@ -81,7 +82,7 @@ _SCORE = _containing(
     "[a-z]*acc [a-z]*accuracy err error m?ap m?ar m?iou dice f1 auc auroc auprc precision recall "
     "prec top bleu rouge[a-z]* wer cer r?mse mae mape r2 psnr ssim lpips fid kl kld bpc bpb ndcg "
     "cost entropy mrr rew reward return score grad(?:ient)?_?norm gnorm success_rate win_rate "
-    "准确率"
+    "objective 准确率"
 )
 _OF_A_LOSS = _whole(".*_(?:weight|coef|coeff|scale|lambda|threshold|range|clip|fn|type)s?")
 SETTING = _whole(
@@ -101,7 +102,8 @@ CONTAINER = _whole("metrics? history hist logs? log_history scalars stats data r
 BOOKKEEPING = _whole(
     r"(?:.*_)?eta(?:_(?:s|sec|secs|seconds|min|minutes|hours))? (?:.*_)?remaining(?:_.*)? "
     r"time_left percent(?:age)? pct progress (?:global_|local_)?rank world_size pid port "
-    r"(?:.*_)?id unnamed_\d+ (?:total|max|num|n)_epochs (?:is_)?best done (?:.*_)?timestamp"
+    r"(?:.*_)?id unnamed(?:_\d+)+ level_\d (?:total|max|num|n)_epochs "
+    r"(?:is_)?best done (?:.*_)?timestamp"
 )
 
 

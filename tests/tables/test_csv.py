@@ -42,6 +42,7 @@ SAVED = {
     "tensors": CLEAN.replace("0.7", "\"tensor(0.7, device='cuda:0')\"").replace("0.5", "[0.5]"),
     "counted of a total": CLEAN.replace("\n1,", "\n1/3,").replace("\n2,", "\n2/3,"),
     "newest first": "epoch,loss,val_loss\n3,0.5,1.0625\n2,0.7,1.125\n1,0.9,1.25\n",
+    "saved twice by pandas": "Unnamed: 0.1," + CLEAN.replace("\n", "\n0,", 3),
     "no last newline": CLEAN.rstrip(),
     "cells of several lines": (
         'epoch,loss,val_loss,note\n1,0.9,1.25,"a\n7,8,9,b"\n2,0.7,1.125,\n3,0.5,1.0625,"c\nd"'

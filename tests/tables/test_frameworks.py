@@ -23,6 +23,12 @@ def test_fastai_times_each_epoch(runs_of):
     assert (times - times[0]).round().tolist() == [0, 10, 21]
 
 
+def test_fastai_measures_its_metrics_on_the_validation_set(curves_of):
+    header = "epoch,train_loss,valid_loss,bleu,time,lr\n"
+    curves = curves_of(header + "0,0.9,0.8,0.2,00:12,0.1\n1,0.7,0.6,0.3,00:10,0.1\n")
+    assert list(curves) == ["train/loss", "eval/loss", "eval/bleu", "train/learning_rate"]
+
+
 def test_a_monitor_file_counts_environment_steps(curves_of):
     curves = curves_of(
         '#{"t_start": 1700000000.5, "env_id": "Maze"}\nr,l,t\n3.5,20,0.4\n6.0,35,0.9\n'

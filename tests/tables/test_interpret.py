@@ -30,6 +30,10 @@ def interpret(text):
         ("epoch,loss .5,.9 1,.8 1.5,.7", {"steps_per_epoch": 40}, [20, 40, 60], "recovered"),
         ("epoch,loss 1,.9 1,.8 1,.7 2,.6 2,.5 2,.4", {}, [1, 2, 3, 4, 5, 6], "ordinal"),
         ("epoch,loss 1,.9 1,.9 2,.6 2,.6", {}, [1, 2], "epoch"),
+        ("epoch,loss 1,.9 1,.8 2,.6 2,.5", {}, [1, 2, 3, 4], "ordinal"),
+        ("step,loss 100,.9", {}, [100], "logged"),
+        ("step,loss 500,.9 1k,.8 1.5k,.7 2_000,.6", {}, [500, 1000, 1500, 2000], "logged"),
+        (",loss 100,.9 200,.8", {}, [100, 200], "ordinal"),
         ("epoch,batch,loss 1,0,.9 1,1,.8 2,0,.7 2,1,.6", {}, [0, 1, 2, 3], "recovered"),
         ("epoch,iter,loss 1,5,.9 1,10,.8 2,5,.7", {}, [5, 10, 15], "estimated"),
         (
@@ -59,6 +63,11 @@ def test_steps(runs_of, text, options, steps, basis):
         "loss,val_loss .9, .8, ,.7 .6,",
         "step,split,loss 1,train,.9 2,train,.8 2,valid,.7 3,train,.6",
         "step,phase,loss 1,train,.9 2,train,.8 3,train,.6 2,val,.7",
+        "step,part,loss 1,train,.9 2,train,.8 2,val,.7 3,train,.6",
+        "step,split,loss 1,,.9 2,train,.8 2,val,.7 3,train,.6",
+        "step,split,loss 3,train,.6 2,val,.7 2,train,.8 1,train,.9",
+        "step,metric,value 3,loss,.6 2,val_loss,.7 2,loss,.8 1,loss,.9",
+        "index,level_0,step,loss,val_loss 0,0,1,.9, 1,1,2,.8,.7 2,2,3,.6,",
         "step,metric,value 1,loss,.9 2,loss,.8 3,loss,.6 2,val_loss,.7",
         "step,split,name,value 1,train,loss,.9 2,train,loss,.8 2,val,loss,.7 3,train,loss,.6",
         "epoch,step,loss,val_loss 1,1,.9, 1,2,.8, 1,,,.7 2,3,.6,",
@@ -67,6 +76,36 @@ def test_steps(runs_of, text, options, steps, basis):
 )
 def test_wide_long_and_sparse_tables_agree(curves_of, text):
     assert curves_of(table(text)) == {"train/loss": {1: 0.9, 2: 0.8, 3: 0.6}, "eval/loss": {2: 0.7}}
+
+
+@pytest.mark.parametrize(
+    "order",
+    [[100, 35, 20, 10, 2, 1], [1, 10, 100, 2, 20, 35], [35, 100, 10, 20, 2, 1]],
+    ids=["newest first", "as text", "by loss"],
+)
+def test_a_sorted_table_is_put_back_in_order(curves_of, order):
+    losses = {1: 0.9, 2: 0.8, 10: 0.6, 20: 0.7, 35: 0.4, 100: 0.5}
+    rows = " ".join(f"{step},{losses[step]}" for step in order)
+    assert curves_of(table(f"step,loss {rows}")) == {"train/loss": losses}
+
+
+def test_a_resume_with_a_falling_loss_is_not_sorted(curves_of):
+    curves = curves_of(table("step,loss 10,.9 20,.8 30,.7 40,.6 25,.5 35,.4"))
+    assert curves == {"train/loss": {10: 0.9, 20: 0.8, 25: 0.5, 35: 0.4}}
+
+
+def test_values_that_share_a_step_are_mentioned(runs_of):
+    (run,) = runs_of(table("step,loss 1,.9 1,.8 2,.7 2,.6"))
+    assert run.series["train/loss"].values.tolist() == [0.8, 0.6]
+    assert "share a step" in run.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "name"),
+    [("Step,Value 1,5 2,7", "train/value"), ("step,metric,value 1,gap,5 2,gap,7", "train/gap")],
+)
+def test_steps_and_values_need_no_familiar_name(curves_of, text, name):
+    assert curves_of(table(text)) == {name: {1: 5, 2: 7}}
 
 
 def test_an_epochs_average_is_not_a_point_of_the_batch_curve(curves_of):
@@ -85,6 +124,7 @@ def test_validation_batches_are_not_cut_down_to_one(curves_of):
     ("text", "labels"),
     [
         ("run,step,loss 007,1,.9 007,2,.8 b,1,.7 b,2,.6", ["run-007", "b"]),
+        ("run,step,loss a,1,.9 a,2,.8 b,10,.7 b,20,.6", ["a", "b"]),
         ("model,epoch,loss a,1,.9 b,1,.7 a,2,.8 b,2,.6", ["a", "b"]),
         ("fold,epoch,loss 0,1,.9 0,2,.8 1,1,.7 1,2,.6", ["fold-0", "fold-1"]),
         ("net,epoch,loss wide,1,.9 deep,1,.7 wide,2,.8 deep,2,.6", ["wide", "deep"]),
@@ -148,14 +188,29 @@ def test_dates(runs_of, spelling):
     assert run.series["train/loss"].times.tolist() == [moment.timestamp() for moment in moments]
 
 
+@pytest.mark.parametrize(
+    ("first", "second", "said"),
+    [
+        ("04/03/2024", "04/03/2024", "month first"),
+        ("04/03/2024", "05/03/2024", "day first"),
+        ("12/03/2024", "13/03/2024", None),
+        ("03/03/2024", "03/03/2024", None),
+    ],
+)
+def test_a_guessed_order_of_day_and_month_is_mentioned(runs_of, first, second, said):
+    (run,) = runs_of(f"step,loss,date\n1,.9,{first} 10:00\n2,.8,{second} 11:00\n")
+    assert [said in note for note in run.notes] == ([True] if said else [])
+
+
 def test_time_is_the_clock_the_time_so_far_or_a_metric(runs_of):
     (clock,) = runs_of(table("step,loss,time 1,.9,1700000000500 2,.8,1700000002000"))
     assert clock.series["train/loss"].times.tolist() == [1700000000.5, 1700000002]
     (elapsed,) = runs_of(table("step,loss,time 1,.9,0:00:10 2,.8,0:01:10"))
     first, second = elapsed.series["train/loss"].times
     assert (elapsed.time_basis, second - first) == (TimeBasis.ELAPSED, pytest.approx(60))
-    (durations,) = runs_of(table("step,loss,time 1,.9,3.5 2,.8,3.1 3,.7,3.2"))
-    assert "train/time" in durations.series
+    for rows in ("1,.9,3.5 2,.8,3.1 3,.7,3.2", "1,.9,3.1 2,.8,3.2"):
+        (durations,) = runs_of(table(f"step,loss,time {rows}"))
+        assert "train/time" in durations.series
 
 
 @pytest.mark.parametrize(
@@ -173,6 +228,8 @@ def test_time_is_the_clock_the_time_so_far_or_a_metric(runs_of):
         "fold,loss,acc 1,.5,.8 2,.4,.9 3,.6,.7",
         "epoch,val_loss 12,.5 7,.4 31,.3 9,.6 4,.2",
         "epoch,test_loss 30,.5",
+        "step,loss,accuracy 900,.5,.8",
+        "note,epoch,val_loss wide,31,.2 deep,7,.3 tiny,12,.4 flat,4,.5",
         "iteration,batch_size,dropout,val_loss 1,32,.1,.5 2,64,.3,.4 3,16,.2,.6 4,64,.4,.3",
         "epoch,image_id,loss 1,7,.5 1,8,.4 1,9,.6 2,7,.3 2,8,.2 2,9,.1",
         "label,prediction,loss 1,.9,.1 0,.2,.2 1,.4,.9",

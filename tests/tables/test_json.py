@@ -153,3 +153,8 @@ def test_a_console_log_with_some_json_is_left_to_the_text_reader(opening, steps)
 def test_a_whole_last_line_needs_no_newline(curves_of):
     log = '{"step": 10, "loss": 0.9}\n{"step": 20, "loss": 0.8}'
     assert curves_of(log, "log.jsonl") == {"train/loss": {10: 0.9, 20: 0.8}}
+
+
+def test_numbered_keys_are_the_steps_in_any_order(curves_of):
+    history = {"10": {"loss": 0.9}, "100": {"loss": 0.5}, "20": {"loss": 0.8}}
+    assert curves_of(history) == {"train/loss": {10: 0.9, 20: 0.8, 100: 0.5}}

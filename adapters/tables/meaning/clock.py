@@ -23,6 +23,7 @@ _ZERO = datetime(1970, 1, 1, tzinfo=UTC)
 # 2024-05-01_13-05-59, 2024-05-01-13-05-59 and 20240501-130559, as in folder names.
 _FOLDER_STYLE = re.compile(r"^(\d{4})-?(\d\d)-?(\d\d)[_-](\d\d)[-_]?(\d\d)[-_]?(\d\d)$")
 _PAST_THE_HOUR = re.compile(r":([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))?")
+_DAY_AFTER_THE_12TH = re.compile(r"\s*(?:\d\d?[/-])?(?:1[3-9]|[23]\d)[/-]")
 _LONGEST_DATE = 60
 
 
@@ -31,11 +32,13 @@ class Clock(NamedTuple):
     basis: TimeBasis
     # The columns that tell the time, and so are not metrics.
     columns: list[str]
+    notes: Sequence[str] = ()
 
 
 def clock_of(table: Table, steps: Floats) -> Clock:
     moments = {name: _numbered(table, name) for name in table.numbers_like(words.CLOCK)}
-    moments |= {name: _dated(table, name) for name in table.texts_like(words.CLOCK)}
+    notes: list[str] = []
+    moments |= {name: _dated(table, name, notes) for name in table.texts_like(words.CLOCK)}
     clocks = {name: times for name, times in moments.items() if times is not None}
     elapsed = [
         name
@@ -46,7 +49,7 @@ def clock_of(table: Table, steps: Floats) -> Clock:
     if clocks:
         # A column of days may stand beside one with the time of day.
         finest = max(clocks.values(), key=lambda times: np.count_nonzero(np.diff(times) > 0))
-        return Clock(finest, TimeBasis.CLOCK, columns)
+        return Clock(finest, TimeBasis.CLOCK, columns, notes)
     if elapsed:
         return Clock(table.dense(elapsed[0]), TimeBasis.ELAPSED, columns)
     return Clock(None, TimeBasis.FILE_DATE, columns)
@@ -80,11 +83,14 @@ def _accumulates(table: Table, name: str, steps: Floats) -> bool:
     changes, strides = np.diff(column.values), np.diff(steps[column.rows])
     falls = np.count_nonzero((changes < 0) & (strides >= 0))
     rises = np.count_nonzero(changes > 0)
+    # 12.1, 12.3, 12.4 rises by chance. Time so far would have tripled.
+    if words.key_of(name) == "time" and rises < 5 and column.values[-1] < 1.3 * column.values[0]:
+        return False
     moves = "elapsed" in name.lower() or 2 * rises >= np.count_nonzero(strides > 0)
     return bool(moves and 10 * falls <= rises)
 
 
-def _dated(table: Table, name: str) -> Floats | None:
+def _dated(table: Table, name: str, notes: list[str]) -> Floats | None:
     column = table.texts[name]
     if _moment(column.first, day_first=False) is None:
         return None
@@ -93,8 +99,16 @@ def _dated(table: Table, name: str) -> Floats | None:
     # With dots the day always comes first.
     seconds = _seconds(spellings, day_first=bool(re.match(r"\s*\d\d?\.\d", column.first)))
     if re.match(r"\s*\d\d?[/-]\d", column.first):
+        readings = {"month": seconds, "day": _seconds(spellings, day_first=True)}
         # From 01/02 to 02/02 is a day, not a month.
-        seconds = min(seconds, _seconds(spellings, day_first=True), key=_span)
+        order = min(readings, key=lambda order: _span(readings[order]))
+        seconds = readings[order]
+        is_settled = any(map(_DAY_AFTER_THE_12TH.match, spellings))
+        if not is_settled and not np.array_equal(readings["day"], readings["month"], True):
+            notes.append(
+                f"{name}: {column.first.strip()[:_LONGEST_DATE]!r} was read with the {order} "
+                "first; if that is wrong, write the dates as YYYY-MM-DD"
+            )
     times = np.full(table.length, np.nan)
     times[column.rows] = seconds[codes]
     return _unix(times)

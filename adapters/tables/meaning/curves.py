@@ -13,7 +13,7 @@ from tlsync.adapters.tables.dialects import Dialect
 from tlsync.adapters.tables.meaning.clock import clock_of
 from tlsync.adapters.tables.meaning.kinds import TRAINER_SUMMARY, UNCOUNTED, Kind, Kinds, kinds_of
 from tlsync.adapters.tables.meaning.sheet import Sheet
-from tlsync.adapters.tables.meaning.steps import status_of, steps_of
+from tlsync.adapters.tables.meaning.steps import shares_steps, status_of, steps_of
 from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward, grouped
 from tlsync.fragment import EPOCH, Column, Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis
@@ -43,6 +43,9 @@ def fragment_of(sheet: Sheet, hints: Hints, split: str | None) -> Fragment:
     basis, evidence = dialect.derived or (steps.basis, steps.evidence)
     fragment = Fragment(step_basis=basis, evidence=evidence, time_basis=clock.basis)
     fragment.status = status_of(sheet)
+    fragment.notes = [*clock.notes]
+    if steps.basis is StepBasis.LOGGED and shares_steps(sheet, table.dense(sheet.step)):
+        fragment.notes.append(f"several values of {sheet.lead} share a step; the last is kept")
     if (kinds.of_row == kinds.kinds.index(TRAINER_SUMMARY)).any():
         fragment.status = Status.FINISHED
 

@@ -28,6 +28,8 @@ def fragments_in(file: File, table: Table, hints: Hints) -> list[Fragment]:
         if words.is_result(stem):
             fragments = fragments_of(table.renamed(values[0], stem), hints)
             return [replace(fragment, family="a file a metric") for fragment in fragments]
+        if set(map(words.key_of, table.numbers)) == {"step", "value"}:
+            return fragments_of(table, hints, vouched=True)
     split, family = _split_and_family(file)
     return [replace(each, family=family) for each in fragments_of(table, hints, split=split)]
 

@@ -48,8 +48,9 @@ def fragments_of(
     dialect = TRACKER if charted else dialect or dialect_of(table.names)
     if long := shapes.long_columns(table):
         table = shapes.widened(table, *long)
-        if words.key_of(long[0]) in ("tag", "key") and Sheet(table, dialect).step:
-            dialect = TRACKER
+        heading, has_steps = words.key_of(long[0]), Sheet(table, dialect).step is not None
+        dialect = TRACKER if has_steps and heading in ("tag", "key") else dialect
+        vouched |= has_steps and heading == "metric" and not table.texts
     runs = [
         (title, label, run)
         for title, wide in charted.items() or [(None, table)]
@@ -58,7 +59,7 @@ def fragments_of(
     if not (vouched or charted):
         judge.check_runs([run for _, _, run in runs])
     fragments = [
-        replace(fragment, title=title, label=label, notes=list(table.notes))
+        replace(fragment, title=title, label=label, notes=table.notes + fragment.notes)
         for title, label, run in runs
         for fragment in _trainings(run, hints, split)
         if not all(column.closing for column in fragment.columns)
@@ -85,4 +86,5 @@ def _trainings(run: Sheet, hints: Hints, split: str | None) -> Iterator[Fragment
         return
     falls = np.diff(carried_forward(run.progress), prepend=-np.inf) < 0
     for part in run.table.parted(np.cumsum(falls).astype(np.int64)):
-        yield replace(fragment_of(Sheet(part, run.dialect), hints, split), resumed=False)
+        if (training := Sheet(part, run.dialect)).metrics:
+            yield replace(fragment_of(training, hints, split), resumed=False)

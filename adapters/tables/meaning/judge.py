@@ -50,7 +50,7 @@ def _check_run(sheet: Sheet) -> None:
         keys = map(words.key_of, sheet.counters)
         if not (sure or likely or any(map(words.TRAINING_COUNTER.match, keys))):
             raise NotALog(NO_METRIC)
-        _check_progress(table, sheet.lead_progress, sure=sure)
+        _check_progress(sheet, sure=sure)
         _check_one_model(table, rows)
         if "action" in table.names and not (sheet.epoch or table.numbers_like(words.LOSS)):
             raise NotALog("an agent's trajectory, not its training")
@@ -71,18 +71,14 @@ def _check_only_metrics(sheet: Sheet) -> None:
     familiar = sum(words.is_metric(name) or bool(split_of(name)) for name in metrics)
     if 2 * familiar < len(metrics) or _describes_samples(table):
         raise NotALog("a table of samples or predictions, with no step or epoch column")
-    labels = table.texts.keys() - {sheet.kind_column, *table.texts_like(words.CLOCK)}
-    labels.update(table.numbers_like(words.RUN, words.VARIANT, words.SETTING))
-    if any(map(table.varies, labels)):
+    if any(map(table.varies, sheet.labels)):
         raise NotALog(RESULTS)
 
 
-def _check_progress(table: Table, progress: Floats, *, sure: bool) -> None:
-    progress = without_gaps(progress)
-    if len(progress) < 2:
-        just_begun = len(progress) == 1 and (progress[0] <= 1 or table.length > 1)
-        if not (sure and (just_begun or table.numbers_like(words.TOTAL_STEPS))):
-            raise NotALog("a single record, not a training's progress")
+def _check_progress(sheet: Sheet, *, sure: bool) -> None:
+    table, progress = sheet.table, without_gaps(sheet.lead_progress)
+    if len(progress) < 2 and not (sure and _has_just_begun(sheet, progress)):
+        raise NotALog("a single record, not a training's progress")
     before, after = progress[:-1], progress[1:]
     rises, falls = np.count_nonzero(after > before), np.count_nonzero(after < before)
     if len(after) - rises - falls > rises and (not sure or _describes_samples(table)):
@@ -94,6 +90,19 @@ def _check_progress(table: Table, progress: Floats, *, sure: bool) -> None:
         records = np.count_nonzero(after > np.maximum.accumulate(before))
         if records < max(8, len(after) / 8):
             raise NotALog(RESULTS)
+
+
+def _has_just_begun(sheet: Sheet, progress: Floats) -> bool:
+    """Whether a lone record is a log's first, rather than a final result."""
+    table = sheet.table
+    if table.numbers_like(words.TOTAL_STEPS):
+        return True
+    training = table.numbers_like(words.LOSS, words.RATE)
+    only_training = not sheet.labels and all(
+        name in training and split_of(name) in (None, "train") for name in sheet.metrics
+    )
+    is_first = progress.size and (progress[0] <= 1 or table.length > 1)
+    return bool(is_first or (sheet.step and only_training))
 
 
 def _check_one_model(table: Table, rows: Ints) -> None:

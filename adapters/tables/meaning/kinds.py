@@ -20,6 +20,7 @@ class Kind(NamedTuple):
 
 
 PLAIN = Kind()
+TRAINING = Kind("train")
 PER_EPOCH = Kind(detail="epoch")
 # Settings at the top, or results at the bottom.
 UNCOUNTED = Kind(closing=True)
@@ -46,6 +47,11 @@ def kinds_of(sheet: Sheet) -> Kinds:
         of_row[plain & ~table.filled(sheet.step)] = kinds.index(PER_EPOCH)
     if sheet.counters:
         of_row[plain & ~table.filled(*sheet.counters)] = kinds.index(UNCOUNTED)
+    if sheet.counters and TRAINING in kinds and (plain := of_row == 0).any():
+        # A row that does not name its split is a training record, unless its step has one.
+        trained = sheet.progress[of_row == kinds.index(TRAINING)]
+        if not np.isin(sheet.progress[plain], trained).any():
+            of_row[plain] = kinds.index(TRAINING)
     if "train_runtime" in table.numbers and "train_samples_per_second" in table.numbers:
         progress = carried_forward(sheet.progress)
         summary = table.filled("train_runtime")

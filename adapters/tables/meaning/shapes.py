@@ -3,13 +3,14 @@
 import re
 from collections import defaultdict
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.parsing.builder import check_width
-from tlsync.adapters.tables.table import Numbers, Table, grouped
+from tlsync.adapters.tables.table import Numbers, Table, grouped, without_gaps
 from tlsync.model import Floats, Ints
 from tlsync.names import unused
 
@@ -67,8 +68,9 @@ def stacked_runs(sheet: Sheet) -> list[tuple[str | None, Sheet]]:
     table, kinds = sheet.table, sheet.kind_column
     rows = table.numbers[sheet.lead].rows
     progress = sheet.progress if len(rows) == table.length else sheet.progress[rows]
-    # Where the steps simply go on, a new name is a resumed job's.
-    if (progress[1:] > progress[:-1]).all():
+    # Where the steps simply go on, a new id or setting is a resumed job's.
+    is_named = any(map(table.varies, table.texts_like(words.RUN_NAME)))
+    if not is_named and (progress[1:] > progress[:-1]).all():
         return [(None, sheet)]
     within = np.zeros(len(rows), np.int64) if kinds is None else _labels(table, kinds)[rows]
     candidates = [
@@ -101,14 +103,49 @@ def stacked_runs(sheet: Sheet) -> list[tuple[str | None, Sheet]]:
 
 
 def in_order(sheet: Sheet) -> Sheet:
-    """Sorts a log that was saved newest first, or sorted by a metric."""
-    table, progress = sheet.table, sheet.progress
-    if table.length < 3 or not (progress[1:] < progress[:-1]).any():
-        return sheet
-    order = np.argsort(progress)
-    strides = np.diff(progress[order])
-    evenly_spaced = strides.min() > 0 and (strides[1:] == strides[-1]).all()
-    return Sheet(table.reordered(order), sheet.dialect) if evenly_spaced else sheet
+    """Sorts a log that was saved newest first, or sorted by something else than its steps."""
+    order = _order_of_training(sheet)
+    return sheet if order is None else Sheet(sheet.table.reordered(order), sheet.dialect)
+
+
+def _order_of_training(sheet: Sheet) -> Ints | None:
+    table = sheet.table
+    if not sheet.counters:
+        index = table.dense(sheet.row_index)
+        return np.argsort(index) if _is_shuffled(index) else None
+    steps = sheet.lead_progress
+    falls = np.count_nonzero(steps[1:] < steps[:-1])
+    if not falls:
+        return None
+    outermost = without_gaps(table.dense(sheet.counters[-1]))
+    if 2 * falls >= len(steps) and (outermost[1:] <= outermost[:-1]).all():
+        return None if _lists_trials(sheet) else np.arange(table.length)[::-1]
+    if np.isnan(sheet.progress).any() or not _is_shuffled(steps):
+        return None
+    strides = np.diff(np.sort(steps))
+    evenly_spaced = (strides[1:] == strides[-1]).all()
+    as_text = all(f"{a:.0f}" < f"{b:.0f}" for a, b in pairwise(steps))  # 1, 10, 100, 2, 20
+    # A resume falls back now and then, and its loss may well keep falling.
+    by_metric = 4 * falls > len(steps) and _is_ranked(sheet)
+    if evenly_spaced or ((as_text or by_metric) and not _lists_trials(sheet)):
+        return np.argsort(sheet.progress, kind="stable")
+    return None
+
+
+def _is_shuffled(counts: Floats) -> bool:
+    """Out of order, but unlike after a restart, with no count twice."""
+    return bool((counts[1:] < counts[:-1]).any()) and len(np.unique(counts)) == len(counts)
+
+
+def _is_ranked(sheet: Sheet) -> bool:
+    results = filter(words.is_result, sheet.metrics)
+    changes = (np.diff(sheet.table.numbers[name].values) for name in results)
+    return any(each.any() and ((each >= 0).all() or (each <= 0).all()) for each in changes)
+
+
+def _lists_trials(sheet: Sheet) -> bool:
+    """A leaderboard is sorted too, and its `epoch` is where each trial stopped."""
+    return any(map(sheet.table.varies, sheet.labels))
 
 
 def _labels(table: Table, name: str) -> Ints:

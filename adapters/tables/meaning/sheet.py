@@ -8,6 +8,7 @@ from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import Dialect
 from tlsync.adapters.tables.table import Table, carried_forward, grouped
 from tlsync.model import Floats, Ints
+from tlsync.names import SPLITS
 
 # Beyond these a "step" is inexact as a float, and an "epoch" is a Unix time.
 MAX_STEP = 2**53
@@ -65,6 +66,13 @@ class Sheet:
         return self.progress if len(rows) == self.table.length else self.progress[rows]
 
     @cached_property
+    def labels(self) -> set[str]:
+        """The columns that could tell one row's model or trial from another's."""
+        table = self.table
+        texts = table.texts.keys() - {self.kind_column, *table.texts_like(words.CLOCK)}
+        return texts.union(table.numbers_like(words.RUN, words.VARIANT, words.SETTING))
+
+    @cached_property
     def row_index(self) -> str | None:
         """The column in which pandas numbered the rows, or the keys of a JSON object."""
         for name in self.table.numbers_like(words.ROW_INDEX):
@@ -103,6 +111,10 @@ def _kind_column(table: Table) -> str | None:
     for name in table.texts_like(words.ROW_KIND):
         spellings = table.texts[name].spellings
         if len(spellings) <= _MOST_KINDS and any(map(words.names_a_kind, spellings)):
+            return name
+    # Whatever its name, a column of nothing but `train` and `val` is one.
+    for name, texts in table.texts.items():
+        if all(text.strip().lower() in SPLITS for text in texts.spellings) and table.varies(name):
             return name
     return None
 

@@ -8,6 +8,7 @@ from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.meaning.sheet import Sheet, is_whole, restarts_each_epoch
 from tlsync.adapters.tables.table import Mask, carried_forward, without_gaps
 from tlsync.model import Floats, Status, StepBasis
+from tlsync.precision import identical
 from tlsync.reader import Hints
 
 
@@ -30,7 +31,9 @@ def steps_of(sheet: Sheet, training: Mask, hints: Hints) -> Steps:
         return Steps(placed, StepBasis.LOGGED, f"the column {sheet.step!r}")
     if sheet.epoch is not None and not hints.log_every:
         whole = is_whole(epochs)
-        one_row_each = whole and not _stands_still(epochs[training])
+        one_row_each = whole and not (
+            _stands_still(epochs[training]) or shares_steps(sheet, epochs)
+        )
         epochs = carried_forward(epochs)
         if (length := hints.steps_per_epoch) and (one_row_each or not whole):
             done = epochs - _first_epoch(epochs) + 1 if whole else epochs
@@ -60,6 +63,16 @@ def status_of(sheet: Sheet) -> Status | None:
             stride = np.diff(counts[-10:]).max(initial=1)
             return Status.FINISHED if counts[-1] + stride > total else Status.KILLED
     return None
+
+
+def shares_steps(sheet: Sheet, steps: Floats) -> bool:
+    """Whether records with different values often have one step, so that many would be lost."""
+    cells = sheet.table.numbers[sheet.lead]
+    if len(sheet.lead_rows) < len(cells):
+        cells = cells[np.isin(cells.rows, sheet.lead_rows)]
+    steps = steps if len(cells) == len(steps) else steps[cells.rows]
+    clashes = (steps[1:] == steps[:-1]) & ~identical(cells.values[1:], cells.values[:-1])
+    return 3 * int(np.count_nonzero(clashes)) > len(cells)
 
 
 def _stands_still(counts: Floats) -> bool:

@@ -15,7 +15,7 @@ _DRESSED = re.compile(
     rf"|\[+ *({_NUMBER}) *\]+"
     rf"|'?({_NUMBER}) ?(?:%|m?s|sec|[KMG]i?B|\({_NUMBER}\)|± ?{_NUMBER})?"
 )
-_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'’ ]\d{3})+(?:\.\d*)?")
+_GROUPED = re.compile(r"[-+]?[1-9]\d{0,2}(?:[,'’ _]\d{3})+(?:\.\d*)?")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _CLOCK_FACE = re.compile(r"(?:(\d+) days?,? )?(?:(\d+):)?(\d+):(\d\d(?:\.\d+)?)")
 _IN_UNITS = re.compile(r"(?=\d)(?:(\d+)d ?)?(?:(\d+)h ?)?(?:(\d+)m ?)?(?:(\d+(?:\.\d+)?)s)?")
@@ -46,7 +46,9 @@ def number(cell: str, *, decimal_comma: bool = False) -> float | None:
 
 
 def count(cell: str) -> tuple[float, float | None] | None:
-    """The count and the total in `3/10` or `epoch_3`."""
+    """The count and the total in `3/10`, `epoch_3` or `2.5k`."""
+    if thousands := re.fullmatch(r"(\d+(?:\.\d+)?)[kK]", cell.strip()):
+        return float(f"{thousands[1]}e3"), None
     found = _COUNT.fullmatch(cell.strip())
     return (float(found[1]), float(found[2]) if found[2] else None) if found else None
 

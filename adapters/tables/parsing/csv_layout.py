@@ -14,8 +14,8 @@ _ROWS_JUDGED = 30
 _LONGEST_NAME = 100
 _SURELY_DECIMAL_COMMA = re.compile(r"-?(?:0,\d+|\d{4,},\d+|[\d.]+,(?:\d\d?|\d{4,})|\d,\d+[eE].*)%?")
 _SURELY_DECIMAL_POINT = re.compile(r"-?(?:0\.\d+|\d{4,}\.\d+|[\d,]+\.(?:\d\d?|\d{4,}))%?")
-# `loss: 0.3` or `lr=0.1`: a cell of a console line.
-_STATES_A_VALUE = re.compile(r"[:=]\s*-?\d*\.\d")
+# `loss: 0.3` or `lr=0.1`: a cell of a console line. pandas' `Unnamed: 0.1` is a name.
+_STATES_A_VALUE = re.compile(r"(?<!Unnamed)[:=]\s*-?\d*\.\d")
 
 
 class Layout(NamedTuple):
