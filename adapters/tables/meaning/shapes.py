@@ -123,7 +123,7 @@ def _order_of_training(sheet: Sheet) -> Ints | None:
     if np.isnan(sheet.progress).any() or not _is_shuffled(steps):
         return None
     strides = np.diff(np.sort(steps))
-    evenly_spaced = (strides[1:] == strides[-1]).all()
+    evenly_spaced = (strides[1:] == strides.max()).all()  # 1, 10, 20, 30 is too
     as_text = all(f"{a:.0f}" < f"{b:.0f}" for a, b in pairwise(steps))  # 1, 10, 100, 2, 20
     # A resume falls back now and then, and its loss may well keep falling.
     by_metric = 4 * falls > len(steps) and _is_ranked(sheet)
