@@ -21,4 +21,4 @@ def read(file: File, hints: Hints) -> Iterator[Fragment]:
         raise NotALog("the points of a run that tlsync replaced")
     from tlsync.adapters.tensorboard.reading.directory import read_directory
 
-    return read_directory(file)
+    return read_directory(file, hints)

@@ -49,8 +49,8 @@ def save(directory, events, at=0, host="host"):
     return path
 
 
-def runs_in(path):
-    return list(tlsync.read(str(path)))
+def runs_in(path, **options):
+    return list(tlsync.read(str(path), **options))
 
 
 def steps(run):

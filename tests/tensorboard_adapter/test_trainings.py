@@ -100,11 +100,25 @@ def test_a_batch_counter_that_restarts_each_epoch_is_counted_on(tmp_path):
     assert steps(run) == {"batch_loss": list(range(0, 90, 10)), "accuracy": [0, 1, 2]}
     assert run.step_basis is StepBasis.ESTIMATED and "batch_loss" in run.evidence
 
+    [run] = runs_in(tmp_path, steps_per_epoch=25)
+    assert steps(run)["batch_loss"] == [0, 10, 20, 25, 35, 45, 50, 60, 70]
+    assert run.step_basis is StepBasis.RECOVERED
+    [run] = runs_in(tmp_path, steps_per_epoch=15)
+    assert run.step_basis is StepBasis.ESTIMATED
+
 
 def test_points_logged_without_a_step_are_numbered(tmp_path):
     save(tmp_path, [scalars(0, {"loss": value}) for value in (4, 3, 2, 1)])
     [run] = runs_in(tmp_path)
     assert steps(run) == {"loss": [1, 2, 3, 4]} and run.step_basis.is_guess
+
+
+def test_log_every_places_points_logged_without_a_step(tmp_path):
+    tags = ["loss", "loss", "accuracy"] * 3
+    save(tmp_path, [scalars(0, {tag: value}) for value, tag in enumerate(tags)])
+    [run] = runs_in(tmp_path, log_every=10)
+    assert steps(run) == {"loss": [10, 20, 30, 40, 50, 60], "accuracy": [20, 40, 60]}
+    assert run.step_basis is StepBasis.RECOVERED
 
 
 def test_threads_logging_out_of_order_lose_nothing(tmp_path):

@@ -1,6 +1,7 @@
 """Mending one file's steps where they do not simply count up, and finding its trainings."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -9,24 +10,43 @@ from tlsync.assembly.attempts import MAX_RESTARTS
 from tlsync.assembly.piece import starts_afresh, stride_of
 from tlsync.errors import ReadError
 from tlsync.model import Ints
+from tlsync.reader import Hints
 
 Scalars = dict[str, Points]
 # What happens fewer times than this may be a start repeated, rather than a habit of the script.
 _A_PATTERN = 3
 
 
-def recounted(scalars: Scalars) -> Scalars:
-    """The tags whose logged steps would make their points overwrite each other, with new steps."""
+class Recount(NamedTuple):
+    """The tags whose logged steps would make their points overwrite each other."""
+
+    scalars: Scalars
+    # Those whose new steps no hint has settled.
+    guessed: list[str]
+
+
+def recounted(scalars: Scalars, hints: Hints) -> Recount:
     falls = {tag: _falls(points.steps) for tag, points in scalars.items()}
     steady = [p for tag, p in scalars.items() if not len(falls[tag]) and p.steps[-1] > p.steps[0]]
     witness = max(steady, key=len, default=None)
-    mended = {}
+    stepless = {tag: points for tag, points in scalars.items() if _has_no_steps(points)}
+    fullest = max(stepless.values(), key=len, default=None)
+    recount = Recount({}, [])
     for tag, points in scalars.items():
-        if _has_no_steps(points):
-            mended[tag] = replace(points, steps=np.arange(1, len(points) + 1))
+        if fullest and tag in stepless:
+            hint = hints.log_every
+            steps = _numbered(points, fullest, hint)
         elif witness and _counts_within_epochs(points, falls[tag], witness):
-            mended[tag] = replace(points, steps=_end_to_end(points.steps, falls[tag]))
-    return mended
+            # An epoch cannot be shorter than the steps logged in it.
+            hint = hints.steps_per_epoch
+            hint = hint if hint and hint > np.ptp(points.steps) else None
+            steps = _end_to_end(points.steps, falls[tag], hint)
+        else:
+            continue
+        recount.scalars[tag] = replace(points, steps=steps)
+        if not hint:
+            recount.guessed.append(tag)
+    return recount
 
 
 def in_step_order(points: Points) -> Points:
@@ -89,8 +109,17 @@ def _counts_within_epochs(points: Points, falls: Ints, witness: Points) -> bool:
     return bool(2 * len(np.unique(seen)) > len(falls) + 1)
 
 
-def _end_to_end(steps: Ints, falls: Ints) -> Ints:
-    """0, 10, 20, 0, 10, 20 becomes 0, 10, 20, 30, 40, 50."""
+def _numbered(points: Points, fullest: Points, log_every: int | None) -> Ints:
+    """1, 2, 3. Given the distance between records, a sparser tag sits at the record before it."""
+    records = np.arange(1, len(points) + 1)
+    if log_every and len(points) < len(fullest) - 1:
+        before = np.searchsorted(fullest.lines, points.lines, "right")
+        records = before if np.diff(before).all() else records
+    return records * (log_every or 1)
+
+
+def _end_to_end(steps: Ints, falls: Ints, steps_per_epoch: int | None) -> Ints:
+    """0, 10, 20, 0, 10, 20 becomes 0, 10, 20, 30, 40, 50, or at 25 an epoch ends in 25, 35, 45."""
     jumps = np.zeros_like(steps)
-    jumps[falls] = steps[falls - 1] - steps[falls] + max(stride_of(steps), 1)
+    jumps[falls] = steps_per_epoch or steps[falls - 1] - steps[falls] + max(stride_of(steps), 1)
     return steps + np.cumsum(jumps)

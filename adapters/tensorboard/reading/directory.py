@@ -15,11 +15,12 @@ from tlsync.files.file import File
 from tlsync.fragment import LAST_STEP, Fragment
 from tlsync.model import TimeBasis
 from tlsync.names import SPLITS
+from tlsync.reader import Hints
 
 _KERAS_TAGS = ("epoch_", "batch_", "evaluation_")
 
 
-def read_directory(first: File) -> Iterator[Fragment]:
+def read_directory(first: File, hints: Hints) -> Iterator[Fragment]:
     home = _home(first)
     others = [f for f in first.folder if f is not first and _is_named(f) and _is_named(first)]
     own = [first, *(file for file in others if _home(file) == home)]
@@ -40,9 +41,9 @@ def read_directory(first: File) -> Iterator[Fragment]:
         elif (split := _split_of(file)) and (several or keras):
             events.scalars = _prefixed(events.scalars, f"{split}/")
 
-    found = list(fragments(list(parsed.values())))
+    found = list(fragments(list(parsed.values()), hints))
     if trial:
-        found += [_results(below[trial])] if found else fragments([below[trial]])
+        found += [_results(below[trial])] if found else fragments([below[trial]], hints)
     yield from found
     _raise_if_corrupt(parsed, first)
     if not found:

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from bisect import bisect
-from collections.abc import Collection, Iterable, Iterator
+from collections import ChainMap
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
 import numpy as np
 
 from tlsync.adapters.tensorboard.points import Collector, Points, without_reevaluation
 from tlsync.adapters.tensorboard.reading import counters
-from tlsync.adapters.tensorboard.reading.counters import Scalars
+from tlsync.adapters.tensorboard.reading.counters import Recount, Scalars
 from tlsync.adapters.tensorboard.reading.events import EventFile
 from tlsync.assembly.piece import tells_runs_apart
 from tlsync.fragment import LAST_STEP, Fragment
-from tlsync.model import Param, Status, StepBasis, TimeBasis
+from tlsync.model import Status, StepBasis, TimeBasis
+from tlsync.reader import Hints
 
 _PLACEHOLDER_TAG, _PLACEHOLDER = "hp_metric", -1
 _LEFT_OUT = ("images", "histograms", "audio", "text", "pr_curves", "mesh")
@@ -26,7 +28,7 @@ class _Stretch:
 
     scalars: Scalars
     file: EventFile
-    recounted: Collection[str]
+    recount: Recount
     first_line: int
 
     @property
@@ -66,14 +68,15 @@ class _Training:
         return {tag: points for tag, points in (scalars | cut).items() if points}
 
 
-def fragments(files: list[EventFile]) -> Iterator[Fragment]:
+def fragments(files: list[EventFile], hints: Hints) -> Iterator[Fragment]:
     trainings = [_Training()]
-    for stretch in sorted((s for file in files for s in _stretches(file)), key=lambda s: s.start):
+    stretches = (stretch for file in files for stretch in _stretches(file, hints))
+    for stretch in sorted(stretches, key=lambda stretch: stretch.start):
         if not trainings[-1].admit(stretch):
             trainings.append(_Training())
             trainings[-1].admit(stretch)
     # `add_hparams` and its like write files of their own.
-    loose = _first_wins(file.hparams for file in files if not file.scalars)
+    loose = ChainMap(*(file.hparams for file in files if not file.scalars))
     for index, training in enumerate(trainings):
         if training.stretches:
             fragment = _fragment(training.stretches)
@@ -82,18 +85,18 @@ def fragments(files: list[EventFile]) -> Iterator[Fragment]:
             yield fragment
 
 
-def _stretches(file: EventFile) -> list[_Stretch]:
+def _stretches(file: EventFile, hints: Hints) -> list[_Stretch]:
     marker = file.scalars.pop(_PLACEHOLDER_TAG, None)
     if marker and (real := marker[marker.values != _PLACEHOLDER]):
         file.scalars[_PLACEHOLDER_TAG] = real
     if not file.scalars:
         return []
-    recounted = counters.recounted(file.scalars)
-    ordered = {t: counters.in_step_order(p) for t, p in (file.scalars | recounted).items()}
+    recount = counters.recounted(file.scalars, hints)
+    ordered = {t: counters.in_step_order(p) for t, p in (file.scalars | recount.scalars).items()}
     first, *later = counters.trainings_in(ordered)
     return [
-        _Stretch(first, file, recounted.keys(), 0),
-        *(_Stretch(part, file, recounted.keys(), _first_line(part)) for part in later),
+        _Stretch(first, file, recount, 0),
+        *(_Stretch(part, file, recount, _first_line(part)) for part in later),
     ]
 
 
@@ -111,23 +114,24 @@ def _is_duplicate(old: Points, new: Points) -> bool:
 def _fragment(stretches: list[_Stretch]) -> Fragment:
     files = [stretch.file for stretch in stretches]
     scalars = without_reevaluation(_joined(stretches))
-    arguments = _first_wins(file.arguments for file in reversed(files))
+    arguments = {name: value for file in files for name, value in file.arguments.items()}
     fragment = Fragment(
         [points.column(tag) for tag, points in scalars.items()],
         evidence="each event carries its step",
         time_basis=TimeBasis.CLOCK,
-        params=arguments | _first_wins(file.hparams for file in files),
+        params=arguments | dict(ChainMap(*(file.hparams for file in files))),
         notes=list(_notes(files, scalars)),
     )
     if "train/train_runtime" in scalars:
         fragment.status = Status.FINISHED
     elif "num_train_epochs" in arguments and "train/loss" in scalars:
         fragment.status = Status.KILLED  # the Trainer always logs its runtime at the end
-    if recounted := sorted({tag for stretch in stretches for tag in stretch.recounted}):
-        fragment.step_basis = StepBasis.ESTIMATED
+    if recounted := sorted({tag for stretch in stretches for tag in stretch.recount.scalars}):
+        is_guess = any(stretch.recount.guessed for stretch in stretches)
+        fragment.step_basis = StepBasis.ESTIMATED if is_guess else StepBasis.RECOVERED
         fragment.evidence = (
             f"the steps of {_some(recounted)} stay at 0 or start again each epoch, "
-            "so they are counted on; the others are as logged"
+            f"so they are counted on{'' if is_guess else ' as given'}; the others are as logged"
         )
     return fragment
 
@@ -179,10 +183,3 @@ def _mostly_repeats(points: Points) -> bool:
 
 def _some(tags: list[str]) -> str:
     return ", ".join(tags[:3]) + (f" and {len(tags) - 3} more" if len(tags) > 3 else "")
-
-
-def _first_wins(all_params: Iterable[dict[str, Param]]) -> dict[str, Param]:
-    merged: dict[str, Param] = {}
-    for params in all_params:
-        merged = params | merged
-    return merged
