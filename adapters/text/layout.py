@@ -22,6 +22,8 @@ class Style(Enum):
     CLOSING = auto()
     END = auto()
     TRACEBACK = auto()
+    # `Best iteration is:`, after which a line repeats an earlier result.
+    RECAP = auto()
 
 
 class Counter(IntEnum):

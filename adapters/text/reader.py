@@ -38,11 +38,10 @@ def sniff(file: File) -> bool:
     if not _FRACTION.search(sample):
         return False
     if _DOCUMENT.search(b"\n" + file.start) and not _NAMED_AS_A_LOG.search(file.name):
-        return _recurs(sample, min(MIN_IN_A_DOCUMENT, max(4, sample.count(b"\n") // 2)))
+        times = min(MIN_IN_A_DOCUMENT, max(4, sample.count(b"\n") // 2))
+        return _recurs(sample, times) or _heads_rows(sample, times)
     is_large = len(sample) > (SAMPLE_WINDOWS - 1) * HEAD_BYTES
-    return _recurs(sample, MIN_IN_A_LARGE_FILE if is_large else 1) or any(
-        _ROWS_BELOW.match(sample, at) for word in _WORDS.split() for at in _ends_of(word, sample)
-    )
+    return _recurs(sample, MIN_IN_A_LARGE_FILE if is_large else 1) or _heads_rows(sample, 1)
 
 
 def read(file: File, hints: Hints) -> Iterator[Fragment]:
@@ -63,6 +62,14 @@ def _recurs(sample: bytes, times: int) -> bool:
                 if seen[shape] >= times:
                     return True
     return False
+
+
+def _heads_rows(sample: bytes, times: int) -> bool:
+    """Whether a telling word stands so often above a row of numbers."""
+    return any(
+        sum(bool(_ROWS_BELOW.match(sample, at)) for at in _ends_of(word, sample)) >= times
+        for word in _WORDS.split()
+    )
 
 
 def _ends_of(word: str, sample: bytes) -> Iterator[int]:

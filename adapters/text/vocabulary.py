@@ -51,6 +51,7 @@ CHATTER = re.compile(
     r"|lowest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting"
     r"|download\w*)\b|最佳|最好|保存"
 )
+RECAP = re.compile(r"\bbest (?:iteration|epoch|results?|scores?)(?: is| was)?$")
 CLOSING = re.compile(r"\b(?:final|end of training)\b")
 END = re.compile(
     r"\b(?:(?:training|optimization) (?:is |has )?(?:complete|finished|done|ended)"

@@ -10,6 +10,7 @@ UNSTEADY = {
     "lightgbm",
     "ranks-out-of-turn",
     "one-rank-lags",
+    "second-fit-starts-later",
     "resume-near-the-start",
     "resume",
     "two-scripts",

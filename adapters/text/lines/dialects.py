@@ -91,6 +91,7 @@ DIALECTS = (
     Dialect("train epoch", r"(Train Epoch: #) \[ *(#/#) \( *#%\)\]", r"\1 samples_seen \2"),
     # The bar of many CIFAR scripts has its counter last.
     Dialect("| tot:", r"^\[[=>. ]+\] +Step: [^|]*\| Tot: [^|]*\|(.*) (#/#)$", r"\2 [=] - \1"),
+    Dialect(" saved,", r"^(?:snapshot|checkpoint) (#) saved,", r"step \1,"),
     # Darknet
     Dialect(
         " rate,",

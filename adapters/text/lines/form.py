@@ -6,7 +6,15 @@ from tlsync.adapters.text.layout import Counter, Form, Metric, Role, Style, Valu
 from tlsync.adapters.text.lines.line import NUMBER
 from tlsync.adapters.text.lines.meaning import Meaning, split_in
 from tlsync.adapters.text.lines.pairs import Pair
-from tlsync.adapters.text.vocabulary import CHATTER, CLOSING, END, is_metric, natural_split, words
+from tlsync.adapters.text.vocabulary import (
+    CHATTER,
+    CLOSING,
+    END,
+    RECAP,
+    is_metric,
+    natural_split,
+    words,
+)
 
 # `Starting epoch 3 of 10` announces what follows. A longer sentence only mentions it.
 MAX_HEADING_WORDS = 6
@@ -19,6 +27,8 @@ def form_of(
     line = meaning.line
     metrics = meaning.metrics if style is not Style.PLAIN else _believable(meaning, bar is not None)
     said = words(line.plain(meaning.said if metrics else NUMBER.sub(" ", line.text)))
+    if not metrics and line.text.endswith(":") and RECAP.search(said):
+        return Form(Style.RECAP)
     # `early_stopping: 5` is a setting.
     if not metrics and END.search(said) and "_" not in line.text.partition(" ")[0]:
         return Form(Style.END)

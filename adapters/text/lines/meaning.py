@@ -113,7 +113,9 @@ class Meaning:
         if not self.line.is_whole(pair.number) or (text and words(text) not in _FILLER):
             return False
         if self.metrics:
-            return not text and bool(pair.total) and "[" not in self.said and not self._unnamed
+            # `loss: 0.4 [64/900]` is counted, but `accuracy: 80% (40/50)` is not.
+            is_bracketed = self.line.text.partition(pair.number)[0].rstrip().endswith("[")
+            return not text and bool(pair.total) and is_bracketed and not self._unnamed
         return not (self._subject and pair.label.explicit)
 
     def _name_the_unnamed(self) -> None:

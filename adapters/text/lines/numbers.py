@@ -26,6 +26,10 @@ _REWRITES = (
     ("%", r"(#/ *#) ?\( *#%\)", r"\1"),
     # Spreads, and durations such as 1m 5s
     ("", r"(?:±|\+/-|\+-) ?#|#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
+    # 0.31 loss, 91% accuracy
+    ("", r"([:,|] )(#)%? ((?:[a-z.]+ ){0,2}(?:loss|acc[a-z]*))(?= ?[,|]|$)", r"\1| \3: \2"),
+    # A time of day
+    (":", r"#:#(?::#)? ?[ap]m\b", ""),
     # After 200 steps,
     (
         "",
@@ -42,7 +46,7 @@ _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
 _IN_A_NAME = pattern(
     r"(?<![\w#@/.+-])[^\W\d][\w@/.+-]*#[\w@/.+#-]*(?::#(?=[\s:=]))?"
     r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
-    r"|(?<=[a-z])\(#\)(?=:)"
+    r"|(?<=[a-z])\(#\)(?=:)|^#(?=-(?!th)[a-z])"
 )
 _BEFORE_THE_COLON = pattern(r"(\w+) (#)(?=: +#)")
 _COUNTERS = re.compile(r"epoch|step|iter|batch|episode|round|update|^(?:ep|it|e)$", re.IGNORECASE)

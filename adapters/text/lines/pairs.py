@@ -38,7 +38,7 @@ _COUNTERS = {
     Counter.GLOBAL: r"(?:global|total|tot|num|env|total env) ?(?:time)?"
     "(?:steps?|updates|iters?|interacts)|timesteps?",
     Counter.STEP: "steps?|updates?",
-    Counter.ITERATION: "iters?|iterations?|itr|it|round|generation",
+    Counter.ITERATION: "iters?|iterations?|itr|it|round|gen|generation|game|cycle",
     Counter.BATCH: "(?:mini ?)?batch(?:es)?",
     Counter.SAMPLE: "samples seen",
     Counter.EPISODE: "episodes?",

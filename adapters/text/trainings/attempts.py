@@ -124,12 +124,12 @@ def _lasting(records: Records, falls: Ints) -> Ints:
     after = np.minimum(falls + 1, len(records) - 1)
     stays = (after > falls) & (position[0][after] <= position[0][falls - 1])
     afresh = np.all([column[falls] <= column[0] for column in position], axis=0)
-    falls = np.delete(falls, ~(stays | afresh))
-
+    lasts = stays | afresh
     if len(falls) and records.form.counter and _ranks_take_turns(position):
         depth = records.counts[falls - 1] - records.counts[falls]
-        falls = np.delete(falls, (depth > 0) & (depth <= MAX_LAG * stride_of(records.counts)))
-    return falls
+        lasts &= (depth <= 0) | (depth > MAX_LAG * stride_of(records.counts))
+    other_total = np.abs(records.totals[falls] - records.totals[falls - 1]) > 0
+    return np.delete(falls, ~(lasts | (other_total & (after > falls))))
 
 
 def _ranks_take_turns(position: list[Floats]) -> bool:

@@ -16,6 +16,9 @@ _LARGEST = {Role.COUNT: 2.0**53, Role.EPOCH: 1e7}
 
 
 def in_context(found: list[Records]) -> list[Records]:
+    recaps = next((g.lines + 1 for g in found if g.form.style is Style.RECAP), None)
+    if recaps is not None:
+        found = [records.where(~np.isin(records.lines, recaps)) for records in found]
     groups = [group for records in found if len(group := _first_rank(_sound(records)))]
     groups = [group for group in _unboxed(groups) if not _is_setting(group)]
     groups = [_with_splits(group, groups) for group in groups]

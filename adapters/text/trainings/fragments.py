@@ -37,6 +37,7 @@ class Reading:
     # Where the training began that the next attempt may resume.
     _first_steps: Ints | None = None
     _first_epoch: float | None = None
+    _status: Status | None = None
 
     def trainings(self, found: list[Records]) -> Iterator[Training]:
         for attempt in attempts_in(in_context(found)):
@@ -65,6 +66,7 @@ class Reading:
             _status(attempt.groups, axis),
             self._resumes(axis),
         )
+        self._status = fragment.status
         return Training(fragment, int(axis.main.lines[0]), int(axis.main.lines[-1]))
 
     def _resumes(self, axis: Axis) -> bool | None:
@@ -72,12 +74,12 @@ class Reading:
         earlier = self._first_steps
         if earlier is not None and steps[0] > max(earlier[0], 1):
             # Another script starts at its own first step, which may be later than this one's.
-            is_other = stride_of(steps) != stride_of(earlier) and starts_afresh(steps)
-            if not is_other:
+            is_other = self._status is Status.FINISHED or stride_of(steps) != stride_of(earlier)
+            if not (is_other and starts_afresh(steps)):
                 return True
         self._first_steps = steps
         self._first_epoch = None if epochs is None else float(epochs[0])
-        return None if earlier is None else False
+        return None if earlier is None and not starts_afresh(steps) else False
 
 
 def _epochs(axis: Axis, clock: Clock) -> Iterator[Column]:
@@ -93,7 +95,7 @@ def _epochs(axis: Axis, clock: Clock) -> Iterator[Column]:
 
 def _status(groups: list[Records], axis: Axis) -> Status | None:
     after = {group.form.style for group in groups if group.lines[-1] >= axis.main.lines[-1]}
-    if after & {Style.END, Style.CLOSING}:
+    if after & {Style.END, Style.CLOSING, Style.RECAP}:
         return Status.FINISHED
     if Style.TRACEBACK in after:
         return Status.FAILED

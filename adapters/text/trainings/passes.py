@@ -47,6 +47,8 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
     """Whether the counter runs through a held-out set, as in `Test: [50/79]`."""
     if not (records.form.held_out and records.form.counter):
         return False
+    if counts_batches(records) and records.epochs is not None and not records.has_known_metric:
+        return True
     if training is not None and not training.form.counter:
         training = None
     if training is not None:
@@ -76,6 +78,7 @@ def _pass_ends(records: Records, training: Records | None) -> Records:
     metrics = {
         metric: points
         for metric, points in records.metrics.items()
+        if metric.split != "train"
         if is_running or first_of_each(passes if points.rows is None else passes[points.rows]).all()
     }
     # Printed batches may count from 0, but a bar ends at its total.
