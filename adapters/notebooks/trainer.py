@@ -9,6 +9,7 @@ from tlsync.adapters.huggingface.console.printed import BANNER_TOTAL, parse_bann
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.adapters.notebooks.html_tables import HtmlTable
 from tlsync.adapters.params.literals import read_value
+from tlsync.adapters.tables.parsing.cells import number
 from tlsync.fragment import EPOCH, Column, Fragment
 from tlsync.model import Ints, Status, StepBasis, TimeBasis
 
@@ -27,7 +28,7 @@ class Progress(NamedTuple):
 
     step: int
     steps: int
-    seconds: int
+    seconds: float
     epoch: float
     epochs: int
 
@@ -83,8 +84,7 @@ def _add_results(fragment: Fragment, text: bytes) -> None:
 def _progress(above: str) -> Progress | None:
     if (line := _PROGRESS.search(above)) is None:
         return None
-    clock = reversed((line[3] or "0").split(":"))
-    seconds = sum(int(part) * 60**place for place, part in enumerate(clock))
+    seconds = number(line[3] or "0") or 0
     return Progress(int(line[1]), int(line[2]), seconds, float(line[4]), int(line[5]))
 
 

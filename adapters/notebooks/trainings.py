@@ -31,14 +31,16 @@ def trainings_in(cells: Iterable[Cell], notebook: File, hints: Hints) -> Iterato
     failure = None
     for cell in cells:
         try:
-            fragments = _from_tables(cell, hints) or _from_text(cell, notebook, hints)
+            drawn = _from_tables(cell, hints)
+            fragments = drawn or _from_text(cell, notebook, hints)
         except ReadError as error:
             failure = failure or ReadError(f"cell {cell.number}: {error}")
             continue
         if not fragments:
             above.append(cell.text)
             continue
-        printed = printed_params(b"\n".join(above))
+        # The text readers find the params in their own cell.
+        printed = printed_params(b"\n".join(above)) | (printed_params(cell.text) if drawn else {})
         above.clear()
         for fragment in fragments:
             fragment.params = printed | fragment.params
@@ -72,11 +74,7 @@ def _from_tables(cell: Cell, hints: Hints) -> list[Fragment]:
 
             with suppress(NotALog):
                 fragments += fragments_of_rows(table.header, table.rows, hints)
-    fragments = [fragment for fragment in fragments if fragment.columns]
-    params = printed_params(cell.text) if fragments else {}
-    for fragment in fragments:
-        fragment.params = params | fragment.params
-    return fragments
+    return [fragment for fragment in fragments if fragment.columns]
 
 
 def _is_redrawn(table: HtmlTable, following: HtmlTable) -> bool:

@@ -2,57 +2,65 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from re import Pattern
+from typing import Generic, Self, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tlsync.adapters.grouping import grouped
 from tlsync.adapters.tables.vocabulary import key_of
 from tlsync.model import Floats, Ints
 
 Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
+T = TypeVar("T", np.float64, np.int32)
 
 
 @dataclass(frozen=True, eq=False)
-class Numbers:
+class Cells(Generic[T]):
+    """A column's filled cells."""
+
     # Ascending.
     rows: Ints
-    values: Floats
+    values: NDArray[T]
 
     def __len__(self) -> int:
         return len(self.rows)
 
-    def __getitem__(self, where: Mask | Ints | slice) -> Numbers:
-        return Numbers(self.rows[where], self.values[where])
+    def __getitem__(self, where: Mask | Ints | slice) -> Self:
+        return replace(self, rows=self.rows[where], values=self.values[where])
 
     @property
     def is_constant(self) -> bool:
         return bool((self.values == self.values[0]).all() or np.isnan(self.values).all())
 
+    def dense(self, length: int, gap: float) -> NDArray[T]:
+        if len(self) == length:
+            return self.values
+        values = np.full(length, gap, self.values.dtype)
+        values[self.rows] = self.values
+        return values
+
+    def moved(self, new_rows: Ints) -> Self:
+        """`new_rows` has a number for each row of the table."""
+        return replace(self, rows=new_rows[self.rows])
+
+
+Numbers = Cells[np.float64]
+
 
 @dataclass(frozen=True, eq=False)
-class Texts:
-    rows: Ints
-    # For each row, an index into `spellings`.
-    codes: Codes
+class Texts(Cells[np.int32]):
+    """Its values are indexes into `spellings`."""
+
     spellings: Sequence[str]
-
-    def __len__(self) -> int:
-        return len(self.rows)
-
-    def __getitem__(self, where: Mask | Ints | slice) -> Texts:
-        return Texts(self.rows[where], self.codes[where], self.spellings)
 
     @property
     def first(self) -> str:
-        return self.spellings[int(self.codes[0])]
-
-    @property
-    def is_constant(self) -> bool:
-        return bool((self.codes == self.codes[0]).all())
+        return self.spellings[int(self.values[0])]
 
 
 @dataclass(eq=False)
@@ -81,22 +89,11 @@ class Table:
     def dense(self, name: str | None) -> Floats:
         """A value for each row: NaN in the gaps, and everywhere if there is no such column."""
         column = None if name is None else self.numbers.get(name)
-        if column and len(column) == self.length:
-            return column.values
-        if not column:
-            return np.broadcast_to(np.nan, self.length)
-        values = np.full(self.length, np.nan)
-        values[column.rows] = column.values
-        return values
+        return column.dense(self.length, np.nan) if column else np.broadcast_to(np.nan, self.length)
 
     def codes(self, name: str) -> Codes:
         """A text column's code for each row, and -1 in the gaps."""
-        column = self.texts[name]
-        if len(column) == self.length:
-            return column.codes
-        codes = np.full(self.length, -1, np.int32)
-        codes[column.rows] = column.codes
-        return codes
+        return self.texts[name].dense(self.length, -1)
 
     def varies(self, name: str) -> bool:
         return not (self.texts.get(name) or self.numbers[name]).is_constant
@@ -135,41 +132,25 @@ class Table:
             return [self]
         tables: dict[int, Table] = {}
         new_rows = np.empty(self.length, np.int64)
-        for group, rows in grouped(groups):
+        for group, rows in grouped(groups).items():
             tables[group] = Table(len(rows), totals=self.totals)
             new_rows[rows] = np.arange(len(rows))
         for name, numbers in self.numbers.items():
-            for group, at in grouped(groups[numbers.rows]):
-                rows = new_rows[numbers.rows[at]]
-                tables[group].numbers[name] = Numbers(rows, numbers.values[at])
+            for group, at in grouped(groups[numbers.rows]).items():
+                tables[group].numbers[name] = numbers[at].moved(new_rows)
         for name, texts in self.texts.items():
-            for group, at in grouped(groups[texts.rows]):
-                tables[group].texts[name] = replace(texts[at], rows=new_rows[texts.rows[at]])
+            for group, at in grouped(groups[texts.rows]).items():
+                tables[group].texts[name] = texts[at].moved(new_rows)
         return list(tables.values())
 
     def reordered(self, order: Ints) -> Table:
         new_rows = np.argsort(order)
         table = Table(self.length, totals=self.totals)
         for name, numbers in self.numbers.items():
-            rows = new_rows[numbers.rows]
-            table.numbers[name] = replace(numbers, rows=rows)[np.argsort(rows)]
+            table.numbers[name] = numbers[np.argsort(new_rows[numbers.rows])].moved(new_rows)
         for name, texts in self.texts.items():
-            rows = new_rows[texts.rows]
-            table.texts[name] = replace(texts, rows=rows)[np.argsort(rows)]
+            table.texts[name] = texts[np.argsort(new_rows[texts.rows])].moved(new_rows)
         return table
-
-
-def grouped(codes: Ints | Codes) -> Iterator[tuple[int, Ints]]:
-    """Each code with its positions, in order of first appearance."""
-    if not len(codes):
-        return
-    # numpy sorts 16-bit integers in linear time.
-    small = codes.min() >= -1 and codes.max() < 2**15
-    order = np.argsort(codes.astype(np.int16) if small else codes, kind="stable")
-    ordered = codes[order]
-    groups = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
-    for positions in sorted(groups, key=lambda positions: positions[0]):
-        yield int(codes[positions[0]]), positions
 
 
 def without_gaps(values: Floats) -> Floats:

@@ -11,7 +11,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tlsync.adapters.tensorboard.writing.encode import HPARAMS_TAG
+from tlsync.adapters.tensorboard import HPARAMS_TAG
 from tlsync.adapters.tensorboard.writing.folder import MANIFEST, RunFolder
 from tlsync.adapters.tensorboard.writing.storage import Bucket, Disk, Storage
 from tlsync.errors import SinkError

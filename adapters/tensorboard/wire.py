@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from tlsync.adapters.grouping import grouped
 from tlsync.errors import ReadError
 from tlsync.model import Ints
 
@@ -112,8 +112,8 @@ class Fields:
         if len(keys) and (keys == keys[0]).all():
             self._found[int(keys[0])].append(fields)
         else:
-            for rows in groups(keys):
-                self._found[int(keys[rows[0]])].append(fields[rows])
+            for key, rows in grouped(keys).items():
+                self._found[key].append(fields[rows])
 
     def get(self, number: int, kind: int = NESTED) -> Spans:
         parts = self._found.get(number << 3 | kind, [self._none])
@@ -142,18 +142,6 @@ def spread(values: NDArray[Any], owners: Ints, count: int, default: float = 0) -
     column = np.full(count, default, values.dtype)
     column[owners] = values
     return column
-
-
-def groups(labels: NDArray[Any]) -> Iterator[Ints]:
-    """The indexes of each distinct label, in order of first appearance."""
-    if not len(labels):
-        return iter(())
-    ordered = np.sort(labels)
-    firsts = np.flatnonzero(ordered[1:] != ordered[:-1]) + 1
-    # numpy sorts small integers by radix, in linear time.
-    smallest = np.min_scalar_type(len(firsts))
-    codes = np.searchsorted(ordered[firsts], labels, "right").astype(smallest)
-    return iter(sorted(np.split(np.argsort(codes, kind="stable"), firsts), key=lambda at: at[0]))
 
 
 def unaligned(data: Bytes, dtype: str) -> NDArray[Any]:

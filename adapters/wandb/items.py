@@ -8,7 +8,8 @@ import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans, groups
+from tlsync.adapters.grouping import grouped
+from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans
 from tlsync.errors import ReadError
 from tlsync.model import Floats, Ints
 from tlsync.params import MAX_DEPTH
@@ -54,13 +55,12 @@ class Items:
         ends = items.starts.copy()
         for part in fields.get(KEY), fields.get(NESTED_KEY):
             ends[part.owners] = part.ends
-        hashes = Spans(items.data, items.starts, ends, items.owners).hashes()
-        grouped = {int(hashes[at[0]]): at for at in groups(hashes)}
-        if new := [code for code in grouped if code not in self._keys]:
-            keys = keys_of(items[np.array([grouped[code][0] for code in new])])
+        items_of = grouped(Spans(items.data, items.starts, ends, items.owners).hashes())
+        if new := [code for code in items_of if code not in self._keys]:
+            keys = keys_of(items[np.array([items_of[code][0] for code in new])])
             self._keys.update(zip(new, keys, strict=True))
             self.media.update(key[:-1] for key in keys if key[-1:] == (_MEDIA,) and key[:-1])
-        return [(self._keys[code], at) for code, at in grouped.items()]
+        return [(self._keys[code], at) for code, at in items_of.items()]
 
     def _inside(self, key: Key, objects: Spans, rows: Ints) -> Iterator[tuple[Key, Ints, Floats]]:
         """Older clients store a nested dict as one value."""

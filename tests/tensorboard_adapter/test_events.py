@@ -16,8 +16,7 @@ from tensorboard.plugins.scalar.summary_v2 import scalar_pb
 from tensorboard.plugins.text.summary_v2 import text_pb
 from tensorboard_adapter.event_files import START, curve, encoded, event, framed, restart, scalars
 
-from tlsync.adapters.tensorboard import reader
-from tlsync.adapters.tensorboard.reading import records
+from tlsync.adapters.tensorboard import reader, records
 from tlsync.adapters.tensorboard.reading.events import parse
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File

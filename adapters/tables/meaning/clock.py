@@ -94,7 +94,7 @@ def _dated(table: Table, name: str, notes: list[str]) -> Floats | None:
     column = table.texts[name]
     if _moment(column.first, day_first=False) is None:
         return None
-    used, codes = np.unique(column.codes, return_inverse=True)
+    used, codes = np.unique(column.values, return_inverse=True)
     spellings = [column.spellings[code] for code in used.tolist()]
     # With dots the day always comes first.
     seconds = _seconds(spellings, day_first=bool(re.match(r"\s*\d\d?\.\d", column.first)))

@@ -7,6 +7,7 @@ from itertools import chain
 
 import numpy as np
 
+from tlsync.adapters.grouping import grouped
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import Dialect
@@ -14,7 +15,7 @@ from tlsync.adapters.tables.meaning.clock import clock_of
 from tlsync.adapters.tables.meaning.kinds import TRAINER_SUMMARY, UNCOUNTED, Kind, Kinds, kinds_of
 from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.meaning.steps import shares_steps, status_of, steps_of
-from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward, grouped
+from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward
 from tlsync.fragment import EPOCH, Column, Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis
 from tlsync.names import canonical, split_of
@@ -69,14 +70,16 @@ def _curves(name: str, sheet: Sheet, kinds: Kinds, split: str | None) -> Iterato
     table, dialect = sheet.table, sheet.dialect
     cells = table.numbers[name]
     codes = kinds.of_row[cells.rows]
-    uniform = (codes == codes[0]).all()
-    parts = [(codes[0], cells)] if uniform else [(code, cells[at]) for code, at in grouped(codes)]
+    if (codes == codes[0]).all():
+        parts = {int(codes[0]): cells}
+    else:
+        parts = {code: cells[at] for code, at in grouped(codes).items()}
     # Beside `loss_avg`, `loss_val` is a meter's latest value, not a validation loss.
     is_meter = name.endswith("_val") and f"{name[:-4]}_avg" in table.numbers
     spelling = f"{name[:-4]}_value" if is_meter else name
     is_rate = words.RATE.match(words.key_of(name))
     taken: set[str] = set()
-    for code, part in parts:
+    for code, part in parts.items():
         kind = kinds.kinds[code]
         if (is_rate and taken) or (kind == UNCOUNTED and not words.is_result(name)):
             continue

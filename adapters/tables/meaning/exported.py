@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from tlsync.adapters.grouping import grouped
 from tlsync.adapters.tables.meaning.sheet import MAX_STEP
-from tlsync.adapters.tables.table import Codes, Table, grouped
+from tlsync.adapters.tables.table import Codes, Table
 from tlsync.errors import ReadError
 from tlsync.fragment import Column, Fragment
 from tlsync.model import Ints, TimeBasis
@@ -26,7 +27,7 @@ def exported_runs(table: Table) -> list[Fragment]:
         raise ReadError("an export with a row that lacks its run, metric or step; export it again")
     whole_steps = steps.astype(np.int64)
     fragments: dict[int, Fragment] = {}
-    for run, metric, at in _series(runs.codes, metrics.codes):
+    for run, metric, at in _series(runs.values, metrics.values):
         if run not in fragments:
             fragments[run] = Fragment(
                 evidence="the column 'step'",
@@ -46,7 +47,7 @@ def _series(runs: Codes, metrics: Codes) -> Iterator[tuple[int, int, slice | Int
         np.append(True, (runs[1:] != runs[:-1]) | (metrics[1:] != metrics[:-1]))
     )
     edges = np.append(starts, len(runs))
-    for _, stretches in grouped(runs[starts].astype(np.int64) << 32 | metrics[starts]):
+    for stretches in grouped(runs[starts].astype(np.int64) << 32 | metrics[starts]).values():
         first = edges[stretches[0]]
         if len(stretches) == 1:
             yield int(runs[first]), int(metrics[first]), slice(first, edges[stretches[0] + 1])

@@ -7,10 +7,11 @@ from itertools import pairwise
 
 import numpy as np
 
+from tlsync.adapters.grouping import grouped
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.parsing.builder import check_width
-from tlsync.adapters.tables.table import Numbers, Table, grouped, without_gaps
+from tlsync.adapters.tables.table import Numbers, Table, without_gaps
 from tlsync.model import Floats, Ints
 from tlsync.names import unused
 
@@ -31,7 +32,7 @@ def widened(table: Table, name_column: str, value_column: str) -> Table:
     values, spellings = table.numbers[value_column], table.texts[name_column].spellings
     wide = table.without(name_column, value_column)
     codes = table.codes(name_column)
-    for code, at in grouped(codes if len(values) == table.length else codes[values.rows]):
+    for code, at in grouped(codes if len(values) == table.length else codes[values.rows]).items():
         if code >= 0:
             name = spellings[code]
             name = unused(name, wide.texts) if name in wide.texts else unused(name, wide.numbers)

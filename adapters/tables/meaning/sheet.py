@@ -4,9 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from tlsync.adapters.grouping import grouped
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import Dialect
-from tlsync.adapters.tables.table import Table, carried_forward, grouped
+from tlsync.adapters.tables.table import Table, carried_forward
 from tlsync.model import Floats, Ints
 from tlsync.names import SPLITS
 
@@ -58,7 +59,7 @@ class Sheet:
         if self.kind_column is None:
             return rows
         kinds = self.table.codes(self.kind_column)[rows]
-        return rows[max((at for _, at in grouped(kinds)), key=len)]
+        return rows[max(grouped(kinds).values(), key=len)]
 
     @cached_property
     def lead_progress(self) -> Floats:

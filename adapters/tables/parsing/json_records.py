@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from tlsync.adapters.grouping import grouped
 from tlsync.adapters.tables.parsing.builder import Builder, check_width
-from tlsync.adapters.tables.table import grouped
 from tlsync.adapters.tables.vocabulary import CONTAINER
 from tlsync.errors import NotALog
 from tlsync.model import Ints
@@ -41,7 +41,7 @@ def add_values(builder: Builder, name: str, rows: Ints, values: list[Any], depth
         raise too_deep()
     types = defaultdict[type, int](count().__next__)
     codes = np.fromiter(map(types.__getitem__, map(type, values)), np.int32, len(values))
-    for code, at in grouped(codes):
+    for code, at in grouped(codes).items():
         alike = values if len(types) == 1 else [values[index] for index in at.tolist()]
         _add_alike(builder, name, rows[at], alike, list(types)[code], depth)
 
@@ -73,7 +73,7 @@ def _add_fields(
     check_width(len(keys))
     values = np.fromiter(chain.from_iterable(map(dict.values, records)), object, total)
     row_of_value = np.repeat(rows, sizes)
-    for name, (_, at) in zip(keys, grouped(codes), strict=True):
+    for name, at in zip(keys, grouped(codes).values(), strict=True):
         cells = values[at].tolist()
         if depth == 1 and CONTAINER.match(name):
             _add_unwrapped(builder, name, row_of_value[at], cells, keys.keys())

@@ -1,1 +1,1 @@
-"""Event files, from the bottom up: records, events, counters, trainings, directory."""
+"""Event files, from the bottom up: events, counters, trainings, directory."""

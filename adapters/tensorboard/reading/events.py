@@ -8,10 +8,12 @@ from typing import BinaryIO
 import numpy as np
 from numpy.typing import NDArray
 
+from tlsync.adapters.grouping import grouped
+from tlsync.adapters.tensorboard import HPARAMS_TAG
 from tlsync.adapters.tensorboard.points import Collector, Points
 from tlsync.adapters.tensorboard.reading import settings
-from tlsync.adapters.tensorboard.reading.records import Records
 from tlsync.adapters.tensorboard.reading.tensors import single_numbers
+from tlsync.adapters.tensorboard.records import Records
 from tlsync.adapters.tensorboard.wire import (
     FIXED32,
     FIXED64,
@@ -19,10 +21,8 @@ from tlsync.adapters.tensorboard.wire import (
     Fields,
     Spans,
     descend,
-    groups,
     spread,
 )
-from tlsync.adapters.tensorboard.writing.encode import HPARAMS_TAG
 from tlsync.model import Floats, Ints, Param
 
 _SESSION_START = 1
@@ -85,15 +85,14 @@ class _Parser:
 
     def _by_tag(self, tags: Spans, values: Spans) -> list[tuple[str, str, Ints]]:
         """Each tag, its plugin, and the indexes of its values."""
-        hashes = tags.hashes()
-        grouped = {int(hashes[rows[0]]): rows for rows in groups(hashes)}
-        if new := [key for key in grouped if key not in self._tags]:
-            firsts = tags[np.array([grouped[key][0] for key in new])]
+        rows_of = grouped(tags.hashes())
+        if new := [key for key in rows_of if key not in self._tags]:
+            firsts = tags[np.array([rows_of[key][0] for key in new])]
             named = descend(values[firsts.owners], 9, 1, 1)
             plugins = dict(zip(named.owners.tolist(), named.texts(), strict=True))
             for index, (key, tag) in enumerate(zip(new, firsts.texts(), strict=True)):
                 self._tags[key] = tag, plugins.get(index, "")
-        return [(*self._tags[key], tags.owners[rows]) for key, rows in grouped.items()]
+        return [(*self._tags[key], tags.owners[rows]) for key, rows in rows_of.items()]
 
     def _add_restarts(self, session_logs: Spans, steps: Ints) -> None:
         status = session_logs.fields().get(1, VARINT)

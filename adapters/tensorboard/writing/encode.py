@@ -7,10 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.tensorboard import checksum
+from tlsync.adapters.tensorboard import HPARAMS_TAG, checksum
 from tlsync.model import Param, Series
 
-HPARAMS_TAG = "_hparams_/session_start_info"
 CHUNK_BYTES = 512 * 1024
 # More would save next to nothing, and reading back takes a numpy step for each tag of a record.
 _TAGS_A_RECORD = 32

@@ -197,7 +197,7 @@ def _params_digest(change: Change) -> int:
 
 
 def _drop_torn_record(path: str) -> None:
-    from tlsync.adapters.tensorboard.reading.records import Records
+    from tlsync.adapters.tensorboard.records import Records
 
     with open(path, "r+b") as file:
         records = Records(file)

@@ -1,0 +1,28 @@
+"""Sorting a column's positions by their label, in bulk."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from tlsync.model import Ints
+
+
+def grouped(labels: NDArray[np.integer[Any]]) -> dict[int, Ints]:
+    """Each distinct label's positions, in order of first appearance."""
+    if not len(labels):
+        return {}
+    codes = _narrowed(labels)
+    order = np.argsort(codes, kind="stable")
+    ordered = codes[order]
+    groups = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
+    return {int(labels[at[0]]): at for at in sorted(groups, key=lambda at: at[0])}
+
+
+def _narrowed(labels: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]]:
+    """Narrow codes for the labels, since numpy sorts 16-bit integers in linear time."""
+    if int(labels.min()) >= -1 and int(labels.max()) < 2**15:
+        return labels.astype(np.int16)
+    ordered = np.sort(labels)
+    larger = ordered[1:][ordered[1:] != ordered[:-1]]
+    return np.searchsorted(larger, labels, "right").astype(np.min_scalar_type(len(larger)))
