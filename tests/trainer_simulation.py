@@ -33,6 +33,8 @@ class Settings:
     chatter: int | None = None
     # Shares of the total.
     early_stop: float | None = None
+    # By a callback, such as a time limit, which waits for no evaluation.
+    stopped: float | None = None
     killed: float | None = None
     resumed: float | None = None
 
@@ -105,6 +107,27 @@ def random_settings(seed):
     return s
 
 
+def awkward_settings(seed):
+    """Logs that look like those of another training."""
+    rng, s = random.Random(-seed), random_settings(seed)
+    s.early_stop = s.killed = s.resumed = None
+    no_redraws = ("stdout", "no-bars", "pasted")
+    match seed % 3:
+        case 0:
+            s.capture = rng.choice(no_redraws[:2])
+            s.stopped = rng.choice((0.5, rng.uniform(0.2, 0.9), rng.uniform(0.9, 1)))
+        case 1:
+            s.capture, s.banner = rng.choice(no_redraws), False
+            s.streamed_steps, s.logging = rng.choice((100, 230, 500)), rng.choice((10, 25, 50))
+            s.batches = round(s.logging * rng.uniform(0.4, 1.6)) * s.accumulation
+            s.evaluation = rng.choice((None, 40, 50))
+            s.killed = rng.choice((None, None, rng.uniform(0.5, 0.95)))
+        case 2:
+            s.capture = rng.choice(("split", "split-unbuffered", "buffered"))
+            s.chatter, s.killed = rng.choice((1, 2, 5, 7, 10)), rng.uniform(0.1, 0.5)
+    return s
+
+
 @dataclass
 class Job:
     """Runs trainings into one capture."""
@@ -159,6 +182,8 @@ class Job:
                 self._evaluate()
                 if s.early_stop and step >= s.early_stop * s.total:
                     break
+            if s.stopped and step >= s.stopped * s.total:
+                break
         counted = self._step - start if s.version > "5" else s.total
         self._log(
             {
@@ -242,4 +267,4 @@ class Job:
 
     def _stderr(self, text):
         if self.settings.capture != "stdout":
-            (self.err if self.settings.capture == "split" else self.out).append(text)
+            (self.err if "split" in self.settings.capture else self.out).append(text)

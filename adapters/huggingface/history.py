@@ -42,9 +42,7 @@ class History(NamedTuple):
 def read_state(file: File) -> Iterator[Fragment]:
     text = without_frame(file.text())
     opening = HISTORY.search(text)
-    if not opening:
-        return
-    start = opening.end()
+    start = opening.end() if opening else len(text)
     records, end, closed = _history(text, start)
     if closed and HISTORY.search(text, end):
         return  # several states in one file, or a log that prints them: not one training's state

@@ -146,6 +146,23 @@ def test_what_the_script_prints_again_counts_once(copy):
     assert steps(fragment) == [10, 20, 30, 40]
 
 
+@pytest.mark.parametrize("count", [1, 2])
+@pytest.mark.parametrize("rate", ["", "'learning_rate': 1e-05, "])
+def test_the_first_dicts_are_a_run(count, rate):
+    lines = [f"{{'loss': {2 / n}, {rate}'epoch': 0.{n}}}\n" for n in (1, 2)]
+    (fragment,) = read_console("".join(lines[:count]))
+    assert points(fragment, "train/loss") == [(1, 2), (2, 1)][:count]
+
+
+def test_a_last_frame_proves_nothing_once_records_were_cut_out():
+    job = Job(Settings(capture="pasted", batches=100, logging=5, killed=0.63)).run()
+    lines = job.files()["job.out"].splitlines(keepends=True)
+    (fragment,) = read_console(b"".join([*lines[:12], b"...\n", lines[-1]]))
+
+    assert fragment.step_basis is StepBasis.ESTIMATED
+    assert not misplaced(fragment, job.truth)
+
+
 def test_a_diverged_runs_identical_lines_all_count():
     stuck = "{'loss': 0.0, 'grad_norm': nan, 'learning_rate': 1e-05, 'epoch': 0.0}\n"
     (fragment,) = read_console(stuck * 6)

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from trainer_logs import misplaced, points, read_console, steps
-from trainer_simulation import CAPTURES, Job, Settings, random_settings
+from trainer_simulation import CAPTURES, Job, Settings, awkward_settings, random_settings
 
 from tlsync.model import StepBasis
 
@@ -29,6 +29,13 @@ def test_a_proved_step_is_never_wrong(outcomes):
     for case, truth, fragments in outcomes:
         for fragment in fragments:
             assert fragment.step_basis.is_guess or not misplaced(fragment, truth), case
+
+
+def test_nor_in_a_log_that_looks_like_another_trainings():
+    for seed in range(300):
+        job = Job(awkward_settings(seed)).run()
+        for fragment in read_console(job.files()):
+            assert fragment.step_basis.is_guess or not misplaced(fragment, job.truth), seed
 
 
 def test_provable_logs_come_out_right_and_most_are_proved(outcomes):
@@ -103,11 +110,21 @@ def test_a_finished_resume_proves_the_killed_attempt_before_it():
     assert steps(resumed) == list(range(90, 201, 10))
 
 
-def test_an_early_stop_is_not_taken_for_the_planned_total():
-    job = Job(Settings(capture="stdout", batches=50, epochs=10, evaluation="epoch", early_stop=0.5))
+@pytest.mark.parametrize("schedule", ["linear", "cosine"])
+def test_an_early_stop_is_not_taken_for_the_planned_total(schedule):
+    stop = {"evaluation": "epoch", "early_stop": 0.5, "schedule": schedule}
+    job = Job(Settings(capture="stdout", batches=50, epochs=10, **stop))
     (fragment,) = read_console(job.run().files())
 
     assert fragment.step_basis is StepBasis.ESTIMATED
+    assert not misplaced(fragment, job.truth)
+
+
+def test_a_stream_that_restarts_between_records_is_proved():
+    job = Job(Settings(capture="pasted", batches=17, streamed_steps=230, logging=20, evaluation=33))
+    (fragment,) = read_console(job.run().files())
+
+    assert fragment.step_basis is StepBasis.RECOVERED
     assert not misplaced(fragment, job.truth)
 
 

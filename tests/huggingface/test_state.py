@@ -81,7 +81,7 @@ def test_a_pasted_state(paste):
 def test_a_state_cut_anywhere_gives_its_whole_records(monkeypatch):
     monkeypatch.setattr(history, "BATCH_BYTES", 50)
     content = saved(entries())
-    for size in range(content.index(b"[") + 1, content.index(b"]") + 1):
+    for size in range(1, content.index(b"]") + 1):
         if whole := content[:size].count(b"}"):
             fragment = read(content[:size])
             assert steps(fragment) == [10, 20, 30][:whole]

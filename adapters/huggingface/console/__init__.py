@@ -12,6 +12,7 @@ _TRAINER_DICT = re.compile(
     rb"\{'(?:train_runtime': "
     rb"|loss': (?![^{}\n]*'(?:step|iter|iteration|batch)': )"
     rb"(?=[^{}\n]*'learning_rate': )[^{}\n]*'epoch': (?:'|\d+\.)"
+    rb"|loss': [^{},\n]+, 'epoch': '?\d+\.\d*[1-9]'?\}"
     rb"|eval_(?=[^{}\n]*_runtime': )[^{}\n]*'epoch': )"
 )
 # A sample of a long log can miss every dict, but then it shows the bar or the banner.

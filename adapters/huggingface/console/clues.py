@@ -1,7 +1,7 @@
 """An attempt's evidence in the solver's terms: facts, what people said, and guesses."""
 
 from collections.abc import Iterator, Mapping
-from math import inf, isfinite
+from math import floor, inf, isfinite
 
 import numpy as np
 
@@ -19,9 +19,11 @@ def puzzle(evidence: Evidence) -> Puzzle:
     attempt, pins = evidence.attempt, evidence.pins
     low = np.maximum(evidence.lines.kind == Kind.LOSS, float(evidence.continued_from))
     bounds = Bounds(np.where(np.isnan(pins), low, pins), np.where(np.isnan(pins), inf, pins))
-    epochs = attempt.epochs.first_pass() if evidence.is_streamed else attempt.epochs
+    epochs, other = attempt.epochs, evidence.stream
+    if other and evidence.is_streamed:
+        epochs, other = other, None
     kind, is_version_5 = evidence.lines.kind, attempt.marks.quoted
-    return Puzzle(kind, attempt.event, epochs, bounds, evidence.total, is_version_5)
+    return Puzzle(kind, attempt.event, epochs, other, bounds, evidence.total, is_version_5)
 
 
 def facts(evidence: Evidence) -> Iterator[Clue]:
@@ -33,9 +35,8 @@ def facts(evidence: Evidence) -> Iterator[Clue]:
     if evidence.closing_frame is not None:
         end = int(evidence.closing_frame.count[0])
         yield Clue(f"a bar ending at {end}", last_step=Span(end, end))
-    elif attempt.finished and isfinite(evidence.total.high) and schedule.ran_to_the_end(attempt):
-        yield Clue(_in_words(evidence.total), last_step=evidence.total)
     else:
+        yield from _share_of_the_total(evidence)
         yield from _epoch_length_in_banner(evidence)
         yield from _where_the_bar_stopped(evidence)
 
@@ -54,8 +55,7 @@ def statements(evidence: Evidence, hints: Hints, params: Mapping[str, Param]) ->
 
 def guesses(evidence: Evidence) -> Iterator[Clue]:
     attempt, frames, total = evidence.attempt, evidence.frames, evidence.total
-    if isfinite(total.high) and (end := schedule.epoch_of_zero_rate(attempt)):
-        rate = Span(total.low / end * 0.995, total.high / end * 1.005)
+    if (rate := _rate_by_schedule(evidence)) != ANY:
         yield Clue(f"the learning rate's fall over {_in_words(total)}", rate, proves=False)
     if gap := usual_gap(frames.redraws.count):
         yield every(evidence, gap, "the bar's redraws", proves=False)
@@ -98,6 +98,30 @@ def _printed_interval(attempt: Attempt, params: Mapping[str, Param], what: str, 
     return 0 if each_epoch else interval
 
 
+def _rate_by_schedule(evidence: Evidence) -> Span:
+    total, end = evidence.total, schedule.epoch_of_zero_rate(evidence.attempt)
+    if not end or evidence.stream:
+        return ANY
+    # From 4.51 on the printed rate lags by a step.
+    return Span(total.low / end * 0.995, (total.high + 1) / end * 1.005)
+
+
+def _share_of_the_total(evidence: Evidence) -> Iterator[Clue]:
+    """A summary follows an early stop too, so something else must show how far the plan got."""
+    attempt, total = evidence.attempt, evidence.total
+    if not attempt.finished or not isfinite(total.high):
+        return
+    done, left = attempt.epochs.printed[-1], schedule.epochs_left(attempt)
+    is_last_epoch = left < 0.5 or done == evidence.banner.get("num_train_epochs")
+    if done.is_integer() and is_last_epoch and not evidence.stream:
+        yield Clue(_in_words(total), last_step=total)
+    elif left < done and not evidence.stream:
+        least = floor(total.low * done / (done + left))
+        yield Clue(_in_words(total), last_step=Span(least, total.high))
+    elif evidence.stream:
+        yield Clue(_in_words(total), last_step=Span(0, total.high))
+
+
 def _epoch_length_in_banner(evidence: Evidence) -> Iterator[Clue]:
     examples, batch, epochs, total = (
         evidence.banner.get(name, 0)
@@ -117,7 +141,11 @@ def _where_the_bar_stopped(evidence: Evidence) -> Iterator[Clue]:
     later = evidence.frames.between(evidence.lines.position[-1], inf)
     in_step = not (attempt.finished or attempt.apart or attempt.marks.buffered)
     if in_step and len(later) and (count := int(later.count[0])):
-        yield Clue(f"a bar at {count}", last_step=Span(0, count), reached=count - 1)
+        # The learning rate gives away a log whose last records were cut out.
+        losses = attempt.epochs[attempt.events(Kind.LOSS)].high
+        next_due = losses[-1] + np.diff(losses, prepend=0).max() if len(losses) else inf
+        if not next_due * _rate_by_schedule(evidence).high * 1.05 < count:
+            yield Clue(f"a bar at {count}", last_step=Span(0, count), reached=count - 1)
 
 
 def _ceilings(attempt: Attempt, says: str, positions: Ints, steps: Ints) -> Iterator[Clue]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from functools import cached_property
-from math import ceil, floor, inf, log10
+from math import ceil, floor, inf, isfinite, log10
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from tlsync.adapters.huggingface.console.attempts import Attempt
 from tlsync.adapters.huggingface.console.bars import Frames
 from tlsync.adapters.huggingface.console.redraws import redrawn_steps
 from tlsync.adapters.huggingface.records import MAX_STEP, Kind, are_steps
-from tlsync.adapters.huggingface.steps.epochs import ANY, Span
+from tlsync.adapters.huggingface.steps.epochs import ANY, Span, Stream
 from tlsync.model import Floats
 
 # How far a line can be from the one that the Trainer printed just before it.
@@ -100,6 +100,13 @@ class Evidence:
         events = max(len(self.attempt.events(kind)) for kind in (Kind.LOSS, Kind.EVAL))
         may_be_resumed = events < 2 or self.starts_late or self.attempt.is_retry
         return ANY if self.attempt.marks.quoted and may_be_resumed else self.runtime_steps
+
+    @cached_property
+    def stream(self) -> Stream | None:
+        """Its epochs as those of a data set with no length, if they can be."""
+        stream = self.attempt.epochs.as_stream(self.total)
+        is_possible = stream.is_plausible and not self.banner and isfinite(self.total.high)
+        return stream if self.is_streamed or is_possible else None
 
     @cached_property
     def continued_from(self) -> int:

@@ -69,7 +69,7 @@ def kind_of(keys: tuple[str, ...]) -> int:
     if keys[:1] == ("train_runtime",):
         # The Trainer leaves this key out of what it prints.
         return Kind.RESULT if "total_flos" in keys else Kind.SUMMARY
-    if {"loss", "learning_rate", "epoch"}.issubset(keys):
+    if {"loss", "learning_rate", "epoch"}.issubset(keys) or keys == ("loss", "epoch"):
         return Kind.LOSS
     timed = any(key.endswith("_samples_per_second") for key in keys)
     if "epoch" not in keys:

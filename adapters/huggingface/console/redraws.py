@@ -57,7 +57,8 @@ def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     if attempt.apart or position[-1] > bar.position[-1]:
         # The dicts that are missing fitted in a buffer.
         lost_bytes = (len(redraws) - count) * max(np.ptp(position) / count, _SHORTEST_DICT)
-        has_strays = lost_bytes > BUFFER_BYTES
+        # Two redraws at one step are an evaluation's, whose new bar would have flushed the first.
+        has_strays = lost_bytes > BUFFER_BYTES or not np.diff(redraws.count[count:]).all()
     else:
         # The last dict came out with a flush, so it was the newest then, or the one before.
         has_strays = np.searchsorted(redraws.position, position[-1]) > count + 1
@@ -71,7 +72,9 @@ def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     steps = redraws.count[:count].astype(float)
     # With redraws left over, one of the script's own may have slipped in. That breaks the grid.
     losses = steps[attempt.training.kind[: len(steps)] == Kind.LOSS]
-    if not attempt.finished and not _is_grid(losses[losses > 1]):
+    losses = losses[losses > 1]
+    too_few = len(losses) < 2 and len(redraws) > count
+    if not attempt.finished and (too_few or not _is_grid(losses)):
         return np.empty(0), False
     # In another file, a killed launch's bar can have as many redraws by chance.
     return steps, attempt.finished and not attempt.apart
@@ -90,8 +93,6 @@ def _rise(attempt: Attempt, steps: Floats) -> bool:
 def _fit_epochs(attempt: Attempt, steps: Floats) -> bool:
     assert attempt.bar is not None
     known, total = ~np.isnan(steps), float(attempt.bar.total[0])
-    epochs, steps = attempt.epochs[known], steps[known]
-    streamed = epochs.first_pass().rate(steps, steps, _SLACK) & Span(total, total)
-    return not epochs.rate(steps, steps, _SLACK).is_empty or (
-        not streamed.is_empty and bool((epochs.printed < 1).any())
-    )
+    epochs, steps, planned = attempt.epochs[known], steps[known], Span(total, total)
+    streamed = epochs.as_stream(planned).rate(steps, steps, _SLACK) & planned
+    return not (epochs.rate(steps, steps, _SLACK).is_empty and streamed.is_empty)

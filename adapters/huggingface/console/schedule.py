@@ -8,41 +8,53 @@ from tlsync.adapters.huggingface.console.attempts import Attempt
 from tlsync.adapters.huggingface.records import Kind
 from tlsync.model import Floats
 
+# Further from zero than this share of its peak, a rate may be on its way to any floor.
+_LOW_RATE = 0.5
 
-def ran_to_the_end(attempt: Attempt) -> bool:
-    """An early stop comes at an evaluation, or else shows in a rate that is left falling."""
-    kind, epoch = attempt.training.kind, attempt.epochs.printed
-    ends_on_eval = len(kind) > 1 and kind[-2] == Kind.EVAL and epoch[-2] == epoch[-1]
-    rates, epochs = _rates(attempt)
-    if len(rates) and rates[-1] == 0:
-        return True
-    if len(rates) < (4 if ends_on_eval else 2) or not 0 < rates[-1] < rates[-2]:
-        return not ends_on_eval
-    # Near zero a cosine falls with the square of what is left.
-    ratio, falling = rates[-2] / rates[-1], rates[np.argmax(rates) + 1 :]
-    is_linear = len(falling) > 3 and _is_straight(falling)
-    intervals_left = 1 / ((ratio if is_linear else sqrt(ratio)) - 1 + 1e-12)
+
+def epochs_left(attempt: Attempt) -> float:
+    """The most that can lie between the last record and the schedule's end."""
+    rates, epochs = _falling_rates(attempt)
+    if len(rates) < 2 or not 0 <= rates[-1] < min(rates[-2], rates[0] * _LOW_RATE):
+        return inf
+    # Near zero a cosine falls with the square of what is left, which overrates a line's rest.
+    before, last = (
+        rates[-2:] if len(rates) > 3 and _is_straight(rates[1:]) else map(sqrt, rates[-2:])
+    )
     gap = (epochs[-1] - epochs[0]) / (len(epochs) - 1)
-    after_last_loss = min(1, (epoch[-1] - epochs[-1]) / gap) if gap > 0 else 1
-    # A stop at an evaluation leaves a good part of the gap between two. The rate lags by a step.
-    allowed = len(rates) / len(attempt.events(Kind.EVAL)) / 8 if ends_on_eval else 2
-    return bool(intervals_left - after_last_loss <= allowed)
+    return max(0.0, float(epochs[-1] + gap * last / (before - last) - attempt.epochs.printed[-1]))
 
 
 def epoch_of_zero_rate(attempt: Attempt) -> float | None:
-    """Where the rate would reach zero, if it falls in a straight line after its peak."""
-    rates, epochs = _rates(attempt)
-    falling = slice(int(np.argmax(rates)) + 1 if len(rates) else 0, None)
-    rates, epochs = rates[falling], epochs[falling]
-    if not _is_straight(rates) or not epochs[-1] > epochs[0]:
+    """Where the rate would reach zero, if it falls along a line or a cosine after its peak."""
+    # The peak may still belong to the warm-up.
+    rates, epochs = (column[1:] for column in _falling_rates(attempt))
+    if len(rates) < 3 or not epochs[-1] > epochs[0]:
         return None
-    end = float(epochs[-1] + rates[-1] * (epochs[-1] - epochs[0]) / (rates[0] - rates[-1]))
+    gaps_left = _gaps_left_of_cosine(rates)
+    if np.isnan(gaps_left) and _is_straight(rates):
+        gaps_left = rates[-1] * (len(rates) - 1) / (rates[0] - rates[-1])
+    end = float(epochs[-1] + gaps_left * (epochs[-1] - epochs[0]) / (len(rates) - 1))
     return end if 0 < end < inf else None
 
 
-def _rates(attempt: Attempt) -> tuple[Floats, Floats]:
+def _gaps_left_of_cosine(rates: Floats) -> float:
+    """Its square root is a sine of what is left. Three rates fix that, and the rest must agree."""
+    roots, apart = np.sqrt(rates), (len(rates) - 1) // 2
+    last, middle, first = roots[::-apart][:3]
+    turn = np.arccos((first + last) / (2 * middle))
+    left = np.arctan2(last * np.sin(turn), middle - last * np.cos(turn))
+    sines = np.sin(left + np.arange(len(rates))[::-1] * turn / apart)
+    fits = len(rates) > 3 and np.allclose(sines / sines[0], roots / roots[0], rtol=0, atol=2e-4)
+    return float(left / turn * apart) if fits else np.nan
+
+
+def _falling_rates(attempt: Attempt) -> tuple[Floats, Floats]:
+    """The rates from their peak on, and their epochs."""
     rows = attempt.events(Kind.LOSS)
-    return attempt.training.records.values("learning_rate")[rows], attempt.epochs.printed[rows]
+    rates = attempt.training.records.values("learning_rate")[rows]
+    peak = np.argmax(rates) if len(rates) else 0
+    return rates[peak:], attempt.epochs.printed[rows[peak:]]
 
 
 def _is_straight(rates: Floats) -> bool:

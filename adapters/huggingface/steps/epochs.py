@@ -64,10 +64,16 @@ class Epochs:
     def __getitem__(self, where: slice | Mask | Ints) -> Epochs:
         return Epochs(self.printed[where], self.low[where], self.high[where])
 
-    def first_pass(self) -> Epochs:
-        """What holds for a data set with no length: until it restarts, epoch = step / total."""
-        later = self.printed >= 1
-        return Epochs(self.printed, np.where(later, 0, self.low), np.where(later, inf, self.high))
+    def as_stream(self, total: Span) -> Stream:
+        passes = np.floor(np.nan_to_num(self.printed)) * (self.printed > 1).any()
+        share = Epochs(self.printed - passes, np.maximum(self.low - passes, 0), self.high - passes)
+        later = passes > 0
+        one_pass = Span(
+            share.low.max(initial=0), ((1 - share.low[later]) / passes[later]).min(initial=1)
+        )
+        least, most = Span(0, 1) if one_pass.is_empty else one_pass
+        low, high = share.low + passes * least, share.high + passes * most
+        return Stream(self.printed, low, high, passes, share, total, not one_pass.is_empty)
 
     def rate(self, low: Floats, high: Floats, slack: float = SLACK) -> Span:
         """The steps per epoch that put every record between its `low` and `high` step."""
@@ -111,6 +117,40 @@ class Epochs:
         ends_whole = (part.low[~inner] <= 1).all() and (part.high[~inner] >= 1).all()
         left_over = part.rate(into, into, 0) & Span(updates, updates + 1)
         return bool(ends_whole and not short_last.is_empty) or not left_over.is_empty
+
+
+@dataclass(frozen=True)
+class Stream(Epochs):
+    """A data set with no length prints passes done + steps in this pass / total.
+
+    `low` and `high` are shares of the total, so that the total takes the place of steps per epoch.
+    """
+
+    passes: Floats
+    share: Epochs
+    total: Span
+    # Some length of a pass fits all the records into the total.
+    adds_up: bool
+
+    def __getitem__(self, where: slice | Mask | Ints) -> Stream:
+        columns = self.printed[where], self.low[where], self.high[where], self.passes[where]
+        return Stream(*columns, self.share[where], self.total, self.adds_up)
+
+    @property
+    def is_plausible(self) -> bool:
+        """Its epochs jump, which those of a data set with a length do only when logged by epoch."""
+        return self.adds_up and bool(self.share.low[self.passes > 0].any())
+
+    def printed_at(self, steps: Floats) -> bool:
+        """Whether one length of a pass accounts for the steps before each record's pass."""
+        least = steps - self.share.high * self.total.high
+        most = steps - self.share.low * self.total.low
+        later = self.passes > 0
+        length = Span(
+            (least[later] / self.passes[later]).max(initial=0),
+            (most[later] / self.passes[later]).min(initial=inf),
+        )
+        return not length.is_empty and bool(((least <= 0) & (most >= 0))[~later].all())
 
 
 def _is_whole(numbers: Floats) -> bool:

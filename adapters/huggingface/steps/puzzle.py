@@ -60,6 +60,8 @@ class Puzzle:
     # Records of one evaluation, over several data sets, share a number. Others have their own.
     event: Ints
     epochs: Epochs
+    # The same as those of a data set with no length, if that is possible but not known.
+    other_epochs: Epochs | None
     bounds: Bounds
     # The planned number of steps.
     total: Span

@@ -9,8 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import reduce
-from itertools import islice, product
+from functools import cached_property, reduce
+from itertools import islice
 from math import isfinite
 from typing import NamedTuple
 
@@ -82,28 +82,22 @@ def _is_settled(puzzle: Puzzle, layouts: Layouts) -> bool:
 
 def _layouts(puzzle: Puzzle, clue: Clue) -> Layouts | None:
     """None if nothing bounds the steps."""
-    variants = [(puzzle, clue.rate)]
-    if isfinite(puzzle.total.high) and puzzle.epochs.printed[0] < 1 <= puzzle.epochs.printed[-1]:
-        streamed = replace(puzzle, epochs=puzzle.epochs.first_pass())
-        variants.append((streamed, puzzle.total & clue.rate))
-    evals_may_stray = (True, False) if not isfinite(clue.eval_interval.high) else (True,)
-    for regular_evals, (variant, rate) in product(evals_may_stray, variants):
-        low, high = variant.bounds.low.copy(), variant.bounds.high.copy()
-        high = np.minimum(high, clue.last_step.high)
-        if variant.kind[-1] == Kind.SUMMARY:
-            low[-1] = max(low[-1], clue.last_step.low)
-        bounds = variant.tighten(Bounds(low, high, rate))
-        if bounds is None:
-            continue
-        has_interval = isfinite(clue.interval.high) and (variant.kind == Kind.LOSS).any()
-        if not has_interval and not (bounds.high < MAX_STEP).all():
+    readings = [(puzzle, clue)]
+    if puzzle.other_epochs:
+        streamed = replace(puzzle, epochs=puzzle.other_epochs)
+        readings.append((streamed, clue & Clue(rate=puzzle.total)))
+    for regular_evals in (True,) if isfinite(clue.eval_interval.high) else (True, False):
+        searches = [
+            _Search(reading, narrowed, regular_evals, may_start_late=reading is puzzle)
+            for reading, narrowed in readings
+        ]
+        if searches[0].is_boundless:
             return None
-        search = _Search(variant, clue, regular_evals, may_start_late=variant is puzzle)
-        limit = min(MAX_LAYOUTS, max(4, MAX_CELLS // len(low)))
-        if ways := list(islice(search.ways(bounds), limit)):
-            exact = [way for way in ways if _prints_the_epochs(variant, way)]
-            certain = bool(exact) and search.complete and len(ways) < limit
-            return Layouts(_ranked(variant, exact or ways), certain)
+        found = [(search.puzzle, way) for search in searches for way in search.ways()]
+        if found:
+            exact = [way for reading, way in found if _prints_the_epochs(reading, way)]
+            certain = bool(exact) and all(search.complete for search in searches)
+            return Layouts(_ranked(puzzle, exact or [way for _, way in found]), certain)
     return Layouts([], True)
 
 
@@ -116,7 +110,27 @@ class _Search:
     complete: bool = True
     effort: int = 0
 
-    def ways(self, bounds: Bounds) -> Iterator[Bounds]:
+    @cached_property
+    def start(self) -> Bounds | None:
+        """What the clue alone leaves."""
+        puzzle, last_step = self.puzzle, self.clue.last_step
+        low, high = puzzle.bounds.low.copy(), np.minimum(puzzle.bounds.high, last_step.high)
+        if puzzle.kind[-1] == Kind.SUMMARY:
+            low[-1] = max(low[-1], last_step.low)
+        return puzzle.tighten(Bounds(low, high, self.clue.rate))
+
+    @property
+    def is_boundless(self) -> bool:
+        has_interval = isfinite(self.clue.interval.high) and (self.puzzle.kind == Kind.LOSS).any()
+        return bool(self.start and not has_interval and not (self.start.high < MAX_STEP).all())
+
+    def ways(self) -> list[Bounds]:
+        limit = min(MAX_LAYOUTS, max(4, MAX_CELLS // len(self.puzzle.kind)))
+        ways = list(islice(self._ways(self.start), limit)) if self.start else []
+        self.complete &= len(ways) < limit
+        return ways
+
+    def _ways(self, bounds: Bounds) -> Iterator[Bounds]:
         for with_losses in self._grids(bounds, Kind.LOSS, self.clue.interval):
             for with_end in self._ends(with_losses):
                 if self.regular_evals:
@@ -235,7 +249,7 @@ def _prints_the_epochs(puzzle: Puzzle, way: Bounds) -> bool:
 
 
 def _ranked(puzzle: Puzzle, ways: list[Bounds]) -> list[Bounds]:
-    """Neighbours with the same epoch are likely at the same step."""
+    """Neighbours with the same epoch are likely at the same step, and the end at the total."""
     alike = (np.diff(puzzle.epochs.printed) == 0) & (np.diff(puzzle.least_advance) == 0)
     # Where losses come once an epoch, a rounder interval is no likelier.
     losses = (puzzle.kind == Kind.LOSS) & ~puzzle.epochs.are_whole()
@@ -244,5 +258,6 @@ def _ranked(puzzle: Puzzle, ways: list[Bounds]) -> list[Bounds]:
         key=lambda way: (
             not np.array_equal(way.low[losses], ways[0].low[losses]),
             np.count_nonzero(np.diff(way.low)[alike]),
+            way.low[-1] < puzzle.total.low,
         ),
     )
