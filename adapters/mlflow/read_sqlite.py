@@ -5,14 +5,12 @@ from __future__ import annotations
 import shutil
 import sqlite3
 import tempfile
-from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from itertools import count
+from itertools import islice
 from pathlib import Path
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tlsync.adapters.mlflow import tags
 from tlsync.adapters.mlflow.legal import POINT
@@ -22,7 +20,6 @@ from tlsync.files.file import File
 from tlsync.fragment import Fragment
 
 _TABLES = {"experiments", "runs", "metrics", "params", "tags"}
-_ROWS_AT_ONCE = 50_000
 
 
 def read_sqlite(file: File) -> Iterator[Fragment]:
@@ -39,19 +36,16 @@ def read_sqlite(file: File) -> Iterator[Fragment]:
             runs = _runs(
                 db, {tags.SUPERSEDED_BY} if file.named else {tags.SUPERSEDED_BY, tags.RECORD}
             )
-            db.text_factory = bytes
-            histories = _histories(db) if runs else {}
+            if runs:
+                _add_metrics(db, runs)
     except (sqlite3.Error, ValueError, TypeError, OverflowError) as error:
         raise ReadError(
             f"the SQLite file cannot be read ({error}); if it is damaged, try sqlite3's .recover"
         ) from error
-    if not runs.keys() & histories.keys():
+    if not (measured := [run.id for run in runs.values() if run.metrics]):
         hint = "" if file.named else "; those that tlsync wrote are read if it is given as a PATH"
         raise NotALog(f"an MLflow store without a run to import{hint}")
-    for run_id in [run_id for run_id in runs if run_id in histories]:
-        run = runs.pop(run_id)
-        run.metrics = {key: np.concatenate(parts) for key, parts in histories.pop(run_id).items()}
-        yield run.fragment()
+    yield from (runs.pop(run_id).fragment() for run_id in measured)
 
 
 def _connect(file: File, cleanup: ExitStack) -> sqlite3.Connection:
@@ -89,24 +83,16 @@ def _runs(db: sqlite3.Connection, unwanted_tags: set[str]) -> dict[str, Tracked]
     return {run_id: run for run_id, run in runs.items() if unwanted_tags.isdisjoint(run.tags)}
 
 
-def _histories(db: sqlite3.Connection) -> dict[str, dict[str, list[NDArray[np.void]]]]:
-    """By run and metric, from one pass: older stores have no index by run."""
+def _add_metrics(db: sqlite3.Connection, runs: dict[str, Tracked]) -> None:
+    """In one pass, since a query for each series is slow in older stores, which lack its index."""
     columns = {row[0] for row in db.execute("SELECT * FROM metrics LIMIT 0").description}
     step = "step" if "step" in columns else "0"
     value = "CASE WHEN NOT is_nan THEN value END" if "is_nan" in columns else "value"
-    rows = db.execute(f"SELECT run_uuid || ' ' || key, {step}, {value}, timestamp FROM metrics")
-    numbers: dict[bytes, int] = defaultdict(count().__next__)
-    parts: dict[int, list[NDArray[np.void]]] = defaultdict(list)
-    row_type = np.dtype([("series", object), *POINT.descr])
-    while len(chunk := np.array(rows.fetchmany(_ROWS_AT_ONCE), row_type)):
-        series = np.fromiter(map(numbers.__getitem__, chunk["series"]), np.int64)
-        order = np.argsort(series, kind="stable")
-        points = chunk[["step", "value", "timestamp"]].astype(POINT)[order]
-        present, starts = np.unique(series[order], return_index=True)
-        for number, part in zip(present.tolist(), np.split(points, starts[1:]), strict=True):
-            parts[number].append(part)
-    histories: dict[str, dict[str, list[NDArray[np.void]]]] = defaultdict(dict)
-    for name, number in numbers.items():
-        run_id, _, key = (name or b"").decode(errors="replace").partition(" ")
-        histories[run_id][key] = parts[number]
-    return histories
+    points = db.execute(f"SELECT {step}, {value}, timestamp FROM metrics ORDER BY run_uuid, key")
+    for run_id, key, length in db.execute(
+        "SELECT run_uuid, key || '', count(*) FROM metrics "
+        "GROUP BY run_uuid, key ORDER BY run_uuid, key"
+    ):
+        series = np.fromiter(islice(points, length), POINT)
+        if run_id in runs and key is not None:
+            runs[run_id].metrics[key] = series
