@@ -144,4 +144,5 @@ def _padding(codes: Bytes, *, ascii_only: bool) -> Mask:
         glyph[3:] &= glyph[:-3].copy()
         for offset in range(3):
             padding[offset : len(codes) - 2 + offset] |= glyph
-    return padding & (codes != ord("\n"))
+    padding &= codes != ord("\n")
+    return padding
