@@ -13,14 +13,18 @@ SMALL_DOCUMENT_BYTES = 1 << 20
 _LINES_SUFFIXES = (".jsonl", ".ndjson")
 # A comment or a Markdown fence above a pasted document.
 _ABOVE = re.compile(rb"(?:(?:```|//).*\n)*")
-_DOCUMENT = re.compile(rb"""\s*(?:\[\s*){0,3}\{\s*"|\s*\[\s*\[\s*\d|\s*\{'[^'\n]+': \[""")
+_DOCUMENT = re.compile(rb"""\s*(?:\[\s*){0,3}\{\s*"|\s*\[\s*\[\s*[\d"]|\s*\{'[^'\n]+': \[""")
 # A line that opens with a list of losses is a whole history, not one of its records.
 _HISTORY = re.compile(rb'\s*\{"\w*(?:loss|acc)\w*": ?\[[^,\]]*\d,')
 _DOCUMENT_OPENING = re.compile(rb'\s*(?:[\[{]\s*$|\[\s*\{|\{".*[\[{]\s*$)')
+# `json.dump(losses, file)` leaves only the file's name to say what the numbers are.
+_LOSS_FILE = re.compile(r"(?i)loss[^/]*\.json$")
 _RECORD = re.compile(rb'\s*\{\s*".*\},?\s*')
 
 
 def sniff(file: File) -> bool:
+    if _LOSS_FILE.search(file.name) and file.start.lstrip().startswith(b"["):
+        return True
     return bool(_DOCUMENT.match(_bare(file.start))) or (b'{"' in file.start and _is_lines(file))
 
 

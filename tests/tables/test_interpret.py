@@ -228,6 +228,7 @@ def test_time_is_the_clock_the_time_so_far_or_a_metric(runs_of):
         "fold,loss,acc 1,.5,.8 2,.4,.9 3,.6,.7",
         "epoch,val_loss 12,.5 7,.4 31,.3 9,.6 4,.2",
         "epoch,test_loss 30,.5",
+        "epoch,val_loss 31,.2 7,.3 12,.4 4,.5",
         "step,loss,accuracy 900,.5,.8",
         "note,epoch,val_loss wide,31,.2 deep,7,.3 tiny,12,.4 flat,4,.5",
         "iteration,batch_size,dropout,val_loss 1,32,.1,.5 2,64,.3,.4 3,16,.2,.6 4,64,.4,.3",

@@ -158,3 +158,17 @@ def test_a_whole_last_line_needs_no_newline(curves_of):
 def test_numbered_keys_are_the_steps_in_any_order(curves_of):
     history = {"10": {"loss": 0.9}, "100": {"loss": 0.5}, "20": {"loss": 0.8}}
     assert curves_of(history) == {"train/loss": {10: 0.9, 20: 0.8, 100: 0.5}}
+
+
+def test_a_bare_list_is_named_by_its_file(curves_of, runs_of):
+    assert curves_of([0.9, 0.7], "val_loss.json") == {"eval/loss": {1: 0.9, 2: 0.7}}
+    assert runs_of([0.9, 0.7], "thresholds.json") == []
+
+
+def test_rows_below_a_header(curves_of):
+    assert curves_of([["step", "loss"], [5, 0.9], [10, 0.7]]) == {"train/loss": {5: 0.9, 10: 0.7}}
+
+
+def test_the_best_record_beside_a_history_is_no_run(curves_of):
+    records = [{"step": 5, "loss": 0.9}, {"step": 10, "loss": 0.7}]
+    assert curves_of({"history": records, "best": records[1:]}) == {"train/loss": {5: 0.9, 10: 0.7}}

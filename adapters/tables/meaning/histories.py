@@ -32,6 +32,9 @@ def runs_in(document: Any, file: File, hints: Hints) -> list[Fragment]:
     for count, found in enumerate(tables_in(_with_catboost_names(document))):
         if count == MAX_TABLES:
             raise NotALog(f"more than the limit of {MAX_TABLES:,} lists", notable=bool(runs))
+        if _label(found.path) and _is_one_point(found.table):
+            beginnings.append(found)
+            continue
         try:
             label, fragments = _interpret(found, file, hints)
         except NotALog as reason:

@@ -42,7 +42,7 @@ def check_runs(runs: list[Sheet]) -> None:
 
 def _check_run(sheet: Sheet) -> None:
     """Raises `NotALog` unless the rows follow one training."""
-    table, metrics, rows = sheet.table, sheet.metrics, sheet.lead_rows
+    table, metrics, rows = sheet.table, sheet.metrics, sheet.lead_cells.rows
     from_a_framework = sheet.dialect is not GENERAL
     sure = from_a_framework or any(map(words.speaks_of_training, metrics))
     if sheet.counters:

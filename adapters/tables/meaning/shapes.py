@@ -125,9 +125,10 @@ def _order_of_training(sheet: Sheet) -> Ints | None:
         return None
     strides = np.diff(np.sort(steps))
     evenly_spaced = (strides[1:] == strides.max()).all()  # 1, 10, 20, 30 is too
-    as_text = all(f"{a:.0f}" < f"{b:.0f}" for a, b in pairwise(steps))  # 1, 10, 100, 2, 20
-    # A resume falls back now and then, and its loss may well keep falling.
-    by_metric = 4 * falls > len(steps) and _is_ranked(sheet)
+    # 1, 10, 100, 2, 20. After a restart the least step would not come first.
+    as_text = steps.argmin() == 0 and all(f"{a:.0f}" < f"{b:.0f}" for a, b in pairwise(steps))
+    # A resume falls back only now and then, and trials are ranked beside their last epoch.
+    by_metric = sheet.step and 4 * falls > len(steps) and _is_ranked(sheet)
     if evenly_spaced or ((as_text or by_metric) and not _lists_trials(sheet)):
         return np.argsort(sheet.progress, kind="stable")
     return None
@@ -145,7 +146,7 @@ def _is_ranked(sheet: Sheet) -> bool:
 
 
 def _lists_trials(sheet: Sheet) -> bool:
-    """A leaderboard is sorted too, and its `epoch` is where each trial stopped."""
+    """A leaderboard is sorted too, and its steps are where each trial stopped."""
     return any(map(sheet.table.varies, sheet.labels))
 
 

@@ -7,8 +7,8 @@ import numpy as np
 from tlsync.adapters.grouping import grouped
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import Dialect
-from tlsync.adapters.tables.table import Table, carried_forward
-from tlsync.model import Floats, Ints
+from tlsync.adapters.tables.table import Numbers, Table, carried_forward
+from tlsync.model import Floats
 from tlsync.names import SPLITS
 
 # Beyond these a "step" is inexact as a float, and an "epoch" is a Unix time.
@@ -53,17 +53,17 @@ class Sheet:
         return max(self.metrics, key=lambda name: (words.is_result(name), len(numbers[name])))
 
     @cached_property
-    def lead_rows(self) -> Ints:
-        """The rows with the leading metric, of their commonest kind."""
-        rows = self.table.numbers[self.lead].rows
+    def lead_cells(self) -> Numbers:
+        """The leading metric, on its commonest kind of row."""
+        cells = self.table.numbers[self.lead]
         if self.kind_column is None:
-            return rows
-        kinds = self.table.codes(self.kind_column)[rows]
-        return rows[max(grouped(kinds).values(), key=len)]
+            return cells
+        kinds = self.table.codes(self.kind_column)[cells.rows]
+        return cells[max(grouped(kinds).values(), key=len)]
 
     @cached_property
     def lead_progress(self) -> Floats:
-        rows = self.lead_rows
+        rows = self.lead_cells.rows
         return self.progress if len(rows) == self.table.length else self.progress[rows]
 
     @cached_property

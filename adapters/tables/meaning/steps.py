@@ -67,11 +67,10 @@ def status_of(sheet: Sheet) -> Status | None:
 
 def shares_steps(sheet: Sheet, steps: Floats) -> bool:
     """Whether records with different values often have one step, so that many would be lost."""
-    cells = sheet.table.numbers[sheet.lead]
-    if len(sheet.lead_rows) < len(cells):
-        cells = cells[np.isin(cells.rows, sheet.lead_rows)]
+    cells = sheet.lead_cells
     steps = steps if len(cells) == len(steps) else steps[cells.rows]
-    clashes = (steps[1:] == steps[:-1]) & ~identical(cells.values[1:], cells.values[:-1])
+    again = np.flatnonzero(steps[1:] == steps[:-1])
+    clashes = ~identical(cells.values[again], cells.values[again + 1])
     return 3 * int(np.count_nonzero(clashes)) > len(cells)
 
 

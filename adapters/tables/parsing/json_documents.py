@@ -46,6 +46,10 @@ def _in_list(items: list[Any], path: Path) -> Iterator[Found]:
         else:
             for number, item in enumerate(items, 1):
                 yield from tables_in(item, (*path, _own_name(item) or str(number)))
+    elif not path and _is_series(items):
+        yield Found(path, _of_lists({"value": items}))
+    elif _is_header(first) and (table := _of_rows(distinct(first), items[1:])):
+        yield Found(path, table)
     elif _is_series(first) and (table := _of_rows(_PAIRS.get(len(first), ()), items)):
         steps = table.dense("step")
         if (np.diff(steps) >= 0).mean() > 0.9 and (steps == np.floor(steps)).all():
@@ -118,6 +122,11 @@ def _is_series(value: Any) -> bool:
         return False
     first = value[0]
     return not isinstance(first, dict) and not (isinstance(first, list) and len(first) != 1)
+
+
+def _is_header(value: Any) -> bool:
+    is_names = isinstance(value, list) and all(isinstance(name, str) for name in value)
+    return is_names and any(map(words.is_counter, value))
 
 
 def _is_config(key: str) -> bool:
