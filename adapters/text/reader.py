@@ -19,7 +19,7 @@ MAX_LOOKS_AT_A_WORD = 2000
 
 _WORDS = (
     "loss step epoch iter acc val train test reward episode score cost mse mae err learn trl ppl "
-    "batch round auc psnr 损失 准确率"
+    "batch round auc psnr lr 损失 准确率"
 )
 _NUMBER_AFTER = re.compile(
     rb"[^\n\r\d]{0,30}?[\s:=(\['\"#\x80-\xff][-+]?(?:\d|nan)[^\n\r]{0,40}|[a-z]{0,5}\d[^\n\r]{0,40}"

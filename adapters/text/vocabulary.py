@@ -3,6 +3,8 @@
 import re
 from functools import lru_cache
 
+from tlsync.names import split_of
+
 # Patterns here must suit both `re` and RE2. These stems count anywhere in a name, as in `mlogloss`.
 _LOSS_STEMS = "loss|perplex|reward|elbo|损失"
 _OTHER_STEMS = "accura|precision|recall|entropy|score|likelihood|error|准确率|精度"
@@ -46,7 +48,7 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 # A line with one of these reports on the training's files or its best result so far.
 CHATTER = re.compile(
     r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?"
-    r"|improve\w*"
+    r"|improv\w+"
     r"|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*|highest"
     r"|lowest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting"
     r"|download\w*)\b|最佳|最好|保存"
@@ -79,6 +81,11 @@ def is_metric(name: str) -> bool:
 def is_loss(name: str) -> bool:
     """Whether `name` is something that only a training prints again and again."""
     return is_metric(name) and bool(_LOSS.search(words(name)))
+
+
+def is_of_training(name: str) -> bool:
+    """Whether `name` shows a training even without a counter, as a bare `accuracy` does not."""
+    return is_loss(name) or (is_metric(name) and split_of(name) == "train")
 
 
 @_remembered

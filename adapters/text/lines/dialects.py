@@ -103,9 +103,9 @@ DIALECTS = (
     Dialect("unknown", r"^#/Unknown.*", ""),
     # Chinese
     Dialect("轮", r"第 ?(#) ?轮|轮次:? ?(#)", r" epoch \1\2 "),
-    Dialect("训练", r"训练集?(?=损失|准确率|精度)", " train "),
-    Dialect("验证", r"验证集?(?=损失|准确率|精度)", " val "),
-    Dialect("测试", r"测试集?(?=损失|准确率|精度)", " test "),
+    Dialect("训练", r"训练集?(?=损失|准确率|精度)", r" train \g<0>"),
+    Dialect("验证", r"验证集?(?=损失|准确率|精度)", r" val \g<0>"),
+    Dialect("测试", r"测试集?(?=损失|准确率|精度)", r" test \g<0>"),
 )
 
 

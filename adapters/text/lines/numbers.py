@@ -28,6 +28,7 @@ _REWRITES = (
     ("", r"(?:±|\+/-|\+-) ?#|#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
     # 0.31 loss, 91% accuracy
     ("", r"([:,|] )(#)%? ((?:[a-z.]+ ){0,2}(?:loss|acc[a-z]*))(?= ?[,|]|$)", r"\1| \3: \2"),
+    ("with", r"\b(?:(train|test)ed|(eval)uated|(valid)ated) with\b", r"\1\2\3"),
     # A time of day
     (":", r"#:#(?::#)? ?[ap]m\b", ""),
     # After 200 steps,
@@ -46,7 +47,7 @@ _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
 _IN_A_NAME = pattern(
     r"(?<![\w#@/.+-])[^\W\d][\w@/.+-]*#[\w@/.+#-]*(?::#(?=[\s:=]))?"
     r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
-    r"|(?<=[a-z])\(#\)(?=:)|^#(?=-(?!th)[a-z])"
+    r"|(?<=[a-z])\(#\)(?=:)|^#(?=-(?!th)[a-z])|(?<![\w#])#(?=d[ _][a-z])"
 )
 _BEFORE_THE_COLON = pattern(r"(\w+) (#)(?=: +#)")
 _COUNTERS = re.compile(r"epoch|step|iter|batch|episode|round|update|^(?:ep|it|e)$", re.IGNORECASE)

@@ -34,6 +34,7 @@ _RANKS = [
 _LAUNCHER = pattern(r"^(?:\([^()]{0,80}pid=#[^()]{0,80}\)|(?:node|worker|host|gpu)[\w#-]{0,20}#: )")
 # As Kaggle saves a log
 _SECONDS_AND_LINE_NUMBER = pattern(r"^(#)s\s+#\s+(?![-/])")
+_RUNNING_TIME = pattern(r"^#:#:# +- +")
 _LEVEL = pattern(
     r"^(?P<before>.{0,160}?)(?-i:\b(?:INFO|DEBUG|WARNING|WARN|NOTICE|CRITICAL)\b)"
     r"(?::[\w.]+:(?! ?#))?"
@@ -62,6 +63,7 @@ def strip_prefix(line: Line) -> None:
     if level and not _MESSAGE.search(level["before"]):
         line.text = line.text[level.end() :]
     line.text = _LEADING_MARKS.sub("", _SOURCE.sub(" ", line.text).replace("[ ]", "").strip())
+    line.take(_RUNNING_TIME, "")
 
 
 def _take_stamp(line: Line) -> None:

@@ -18,7 +18,7 @@ from tlsync.adapters.text.records import (
 )
 from tlsync.adapters.text.trainings.attempts import counts_batches
 from tlsync.adapters.text.trainings.passes import restarts
-from tlsync.adapters.text.vocabulary import is_loss, is_metric
+from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_of_training
 from tlsync.model import Floats, Ints, StepBasis
 from tlsync.reader import Hints
 
@@ -188,7 +188,7 @@ def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Ax
         if group.form.style is Style.PLAIN or group.epochs is not None
         for metric, points in group.metrics.items()
         if hints.pattern
-        or is_loss(metric.name)
+        or is_of_training(metric.name)
         or (group.form.has_epoch and is_metric(metric.name))
     ]
     if not losses:

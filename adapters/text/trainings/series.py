@@ -11,7 +11,7 @@ from tlsync.adapters.text.layout import Counter, Role, Style
 from tlsync.adapters.text.trainings.axis import Axis
 from tlsync.adapters.text.trainings.clock import Clock
 from tlsync.adapters.text.trainings.placing import Placed
-from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_timing
+from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_of_training, is_timing
 from tlsync.fragment import Column
 from tlsync.model import StepBasis
 from tlsync.names import canonical, split_of, unused
@@ -36,7 +36,7 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         return is_own and measured and len(placed) > 2 and not is_timing(name)
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
-    return measured and is_loss(name) and not placed.held_out
+    return measured and is_of_training(name) and not placed.held_out
 
 
 def is_wanted(placed: Placed, axis: Axis) -> bool:
