@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from tlsync.adapters.huggingface.records import Collector, Entry, Records, are_steps
+from tlsync.adapters.huggingface.records import Cells, Collector, Entry, Records, are_steps
 from tlsync.adapters.huggingface.state import HISTORY
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
@@ -97,7 +97,7 @@ def _collect(window: bytes, ends: Ints, collector: Collector) -> int:
         if b"N" in piece or b"I" in piece:
             piece = _NOT_FINITE.sub(rb'"\1"', piece)
         try:
-            collector.add(_ENTRIES.decode(b"[%b]" % piece))
+            collector.add(Cells.of(_ENTRIES.decode(b"[%b]" % piece)))
             done = upto
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             batch //= 2

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import chain, count
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -95,35 +95,57 @@ class Records:
         return columns
 
 
-class Collector:
-    """Takes records a batch at a time, so that only one batch exists as Python objects."""
+class Cells(NamedTuple):
+    """The numbers of some records, one record after the other."""
 
-    def __init__(self) -> None:
-        self._size = 0
-        self._codes: dict[str, int] = defaultdict(count().__next__)
-        self._pieces: dict[int, list[tuple[Ints, Floats]]] = defaultdict(list)
+    keys: list[str]
+    # For each number, which of `keys` it has.
+    key: Ints
+    values: Floats
+    # For each record, how many numbers it has.
+    counts: Ints
 
-    def add(self, entries: list[Entry]) -> None:
+    @classmethod
+    def of(cls, entries: list[Entry]) -> Cells:
         try:
             values = _values(entries)
         except (TypeError, ValueError, OverflowError):
             entries = [dict(numbers_in(entry)) for entry in entries]
             values = _values(entries)
-        codes = np.fromiter(map(self._codes.__getitem__, chain.from_iterable(entries)), np.int64)
-        if len(self._codes) > MAX_METRICS:
-            raise ReadError(f"it has more than the limit of {MAX_METRICS:,} metrics")
-        rows = np.repeat(np.arange(len(entries)) + self._size, list(map(len, entries)) or 0)
-        self._size += len(entries)
-        order = np.argsort(codes.astype(np.uint16), kind="stable")
-        for cells in np.split(order, np.flatnonzero(np.diff(codes[order])) + 1):
-            if len(cells):
-                self._pieces[int(codes[cells[0]])].append((rows[cells], values[cells]))
+        keys: dict[str, int] = defaultdict(count().__next__)
+        key = np.fromiter(map(keys.__getitem__, chain.from_iterable(entries)), np.int64)
+        return cls(list(keys), key, values, np.fromiter(map(len, entries), np.int64))
+
+    def take(self, records: Ints) -> Cells:
+        counts = self.counts[records]
+        shifts = np.cumsum(self.counts)[records] - np.cumsum(counts)
+        at = np.repeat(shifts, counts) + np.arange(counts.sum())
+        return Cells(self.keys, self.key[at], self.values[at], counts)
+
+
+class Collector:
+    """Takes records a batch at a time, so that only one batch exists as Python objects."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._pieces: dict[str, list[tuple[Ints, Floats]]] = defaultdict(list)
+
+    def add(self, cells: Cells) -> None:
+        rows = np.repeat(np.arange(len(cells.counts)) + self._size, cells.counts)
+        self._size += len(cells.counts)
+        # The narrowest type sorts fastest.
+        order = np.argsort(cells.key.astype(np.min_scalar_type(len(cells.keys))), kind="stable")
+        for at in np.split(order, np.flatnonzero(np.diff(cells.key[order])) + 1):
+            if len(at):
+                self._pieces[cells.keys[cells.key[at[0]]]].append((rows[at], cells.values[at]))
+            if len(self._pieces) > MAX_METRICS:
+                raise ReadError(f"it has more than the limit of {MAX_METRICS:,} metrics")
 
     def finish(self) -> Records:
         by_key = {}
         shared: dict[int, Ints] = {}
-        for key, code in self._codes.items():
-            rows, values = map(np.concatenate, zip(*self._pieces.pop(code), strict=True))
+        for key in list(self._pieces):
+            rows, values = map(np.concatenate, zip(*self._pieces.pop(key), strict=True))
             by_key[key] = shared.setdefault(hash(rows.tobytes()), rows), values
         return Records(self._size, by_key)
 

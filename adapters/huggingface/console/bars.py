@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields
-from itertools import chain, pairwise
+from itertools import pairwise
 
 import numpy as np
 
+from tlsync.adapters.huggingface.console.spans import Block, distinct
 from tlsync.adapters.huggingface.records import Mask
 from tlsync.model import Ints
 
@@ -19,8 +20,12 @@ _FRAME = re.compile(
     rb"%(?<!: .%)(?<!: ..%)(?<!: ...%)(?:\|[^|\n]{0,1500}+\|)? {0,9}(\d{1,12})/(\d{1,12}) "
     rb"\[(?:(\d{1,6}):)?(\d\d):(\d\d)<[^\]\n]{0,200}+\](?! *+\[A)"
 )
-_BLANK = re.compile(rb"\n {12} *+(?=\n)")
-_FIRST_FRAME = re.compile(rb"\?it/s")
+_FRAME_BYTES = 1800
+# What `_FRAME` looks back at.
+_LEAD_BYTES = 5
+_NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+_SHORTEST_BLANK = 12
+_FIRST_FRAME = b"?it/s"
 _FRAMES_TRIED_BACKWARDS = 50
 
 
@@ -60,22 +65,18 @@ class FrameSampler:
         self._frames = [np.empty((4, 0), np.int64)]
         self._blanks = [np.empty(0, np.int64)]
 
-    def add(self, block: bytes, offset: int, after: list[int], before: list[int]) -> None:
+    def add(self, block: Block, offset: int, after: Ints, before: list[int]) -> None:
         """Keep the frames next to those places in `block`, and next to blankings and new bars."""
-        if b"%" not in block:
+        if not block.holds(b"%"):
             return
-        blanks = [match.end() for match in _BLANK.finditer(block)]
-        starts = [_frame_start(block, match.start()) for match in _FIRST_FRAME.finditer(block)]
-        found = [
-            *_first_after(block, [0, *after, *blanks, *starts]),
-            *_last_before(block, [*before, *starts, len(block)]),
-        ]
-        position, once = np.unique(np.fromiter(map(re.Match.start, found), int), return_index=True)
-        digits = b" ".join(chain.from_iterable([frame.groups(b"0") for frame in found]))
-        count, total, *clock = np.fromstring(digits, np.int64, sep=" ").reshape(-1, 5)[once].T
-        seconds = np.dot((3600, 60, 1), clock)
-        self._frames.append(np.stack([position + offset, count, total, seconds]))
-        self._blanks.append(np.array(blanks, np.int64) + offset)
+        blanks, starts = _blanks(block), _bar_starts(block)
+        places = np.concatenate([[0, *starts], after, blanks])
+        earlier = _last_before(block.text, [*before, *starts, len(block.text)])
+        frames = np.hstack([_first_after(block, places), _read(block, np.fromiter(earlier, int))])
+        frames = frames[:, np.unique(frames[0], return_index=True)[1]]
+        frames[0] += offset
+        self._frames.append(frames)
+        self._blanks.append(blanks + offset)
 
     def finish(self) -> Frames:
         position, count, total, seconds = np.concatenate(self._frames, axis=1)
@@ -110,25 +111,59 @@ def restarts(frames: Frames) -> Ints:
     return frames[1:][(frames.count[1:] == 0) & (frames.count[:-1] > 0)].position
 
 
-def _first_after(block: bytes, places: Iterable[int]) -> Iterator[re.Match[bytes]]:
-    reached = -1
-    for place in sorted(places):
-        if place > reached:
-            if not (frame := _FRAME.search(block, place)):
-                return
-            reached = frame.start()
-            yield frame
+def _blanks(block: Block) -> Ints:
+    """The ends of the lines that hold only spaces."""
+    ends = block.line_ends[1:-1]
+    lines = np.flatnonzero(block.codes[ends - 1] == ord(" "))
+    lines = lines[ends[lines] - block.line_ends[lines] > _SHORTEST_BLANK]
+    edges = np.stack([block.line_ends[lines], ends[lines]], axis=1).ravel()
+    return ends[lines][np.maximum.reduceat(block.codes, edges)[::2] == ord(" ")]
 
 
-def _last_before(block: bytes, places: Iterable[int]) -> Iterator[re.Match[bytes]]:
+def _bar_starts(block: Block) -> list[int]:
+    text = block.text
+    found = re.finditer(re.escape(_FIRST_FRAME), text) if block.holds(_FIRST_FRAME) else ()
+    return [max(text.rfind(b"%", max(0, m.start() - _FRAME_BYTES), m.start()), 0) for m in found]
+
+
+def _read(block: Block, signs: Ints) -> Ints:
+    """Position, count, total and seconds, as rows, of those percent signs that are a frame's."""
+    line = block.line_of(signs)
+    starts = np.maximum(block.line_ends[line - 1] + 1, signs - _LEAD_BYTES)
+    ends = np.minimum(block.line_ends[line], signs + _FRAME_BYTES)
+    shapes, shape = distinct(block.joined(starts, ends).translate(_NO_DIGITS))
+    leads = np.zeros(len(shapes), np.int64)
+    leads[shape] = signs - starts
+    matches = list(map(_FRAME.match, shapes, leads.tolist()))
+    is_frame = np.array(list(map(bool, matches)), bool)[shape]
+    spans = [[match.span(n) if match else (0, 0) for n in range(1, 6)] for match in matches]
+    starts, shape = starts[is_frame], shape[is_frame]
+    count, total, hours, minutes, seconds = (
+        block.integers(starts + first[shape], starts + end[shape])
+        for first, end in np.array(spans, np.int64).reshape(-1, 5, 2).transpose(1, 2, 0)
+    )
+    return np.stack([signs[is_frame], count, total, hours * 3600 + minutes * 60 + seconds])
+
+
+def _first_after(block: Block, places: Ints) -> Ints:
+    """It is mostly at the next percent sign. Where it is not, it is searched for."""
+    signs = block.places(b"%")
+    signs = signs[np.flatnonzero(np.bincount(np.searchsorted(signs, places))[: len(signs)])]
+    frames = _read(block, signs)
+    further = [-1]
+    for place in np.delete(signs, np.searchsorted(signs, frames[0])).tolist():
+        if place > further[-1]:
+            if not (frame := _FRAME.search(block.text, place)):
+                break
+            further.append(frame.start())
+    return np.hstack([frames, _read(block, np.array(further[1:], np.int64))])
+
+
+def _last_before(text: bytes, places: Iterable[int]) -> Iterator[int]:
     for floor, at in pairwise([0, *sorted(places)]):
         for _ in range(_FRAMES_TRIED_BACKWARDS):
-            if (at := block.rfind(b"%", floor, at)) < 0:
+            if (at := text.rfind(b"%", floor, at)) < 0:
                 break
-            if frame := _FRAME.match(block, at):
-                yield frame
+            if _FRAME.match(text, at):
+                yield at
                 break
-
-
-def _frame_start(block: bytes, at: int) -> int:
-    return max(block.rfind(b"%", max(0, at - 2000), at), 0)

@@ -27,7 +27,6 @@ def puzzle(evidence: Evidence) -> Puzzle:
 
 
 def facts(evidence: Evidence) -> Iterator[Clue]:
-    attempt = evidence.attempt
     if not np.isnan(evidence.pins).all():
         yield Clue("the steps printed" if evidence.is_stated.any() else "the bar's redraws")
     if evidence.is_streamed:

@@ -101,24 +101,24 @@ class Outcome:
             return TimeBasis.CLOCK, attempt.lines.clock
         elapsed = attempt.lines.records.values("elapsed_time")
         if not np.isfinite(elapsed).any():
-            known = self._seconds_at_steps()
-            if not any(known.values()):
+            known, seconds = self._seconds_at_steps()
+            if not seconds.any():
                 return TimeBasis.FILE_DATE, None
-            elapsed = np.interp(steps, *np.array(sorted(known.items())).T)
+            elapsed = np.interp(steps, known, seconds)
         if attempt.banner and isfinite(attempt.banner.clock):
             return TimeBasis.CLOCK, elapsed + attempt.banner.clock
         return TimeBasis.ELAPSED, elapsed
 
-    def _seconds_at_steps(self) -> dict[int, float]:
+    def _seconds_at_steps(self) -> tuple[Ints, Floats]:
+        """At a step, the summary counts before the frames, and of those the first."""
         steps, frames = self.solution.steps, self.evidence.frames
         start = max(0, int(steps[0]) - self.interval) if self.resumed else 0
-        known = {start: 0.0}
-        if self.solution.basis is not StepBasis.ORDINAL:
-            frames = frames[frames.count > start][::-1]  # a step's first frame counts
-            known.update(zip(frames.count.tolist(), frames.seconds.tolist(), strict=True))
-        if 0 <= (runtime := self.evidence.attempt.summary("train_runtime")) < inf:
-            known[int(steps[-1])] = runtime
-        return known
+        frames = frames[(frames.count > start) & (self.solution.basis is not StepBasis.ORDINAL)]
+        at = np.r_[steps[-1], start, frames.count]
+        seconds = np.r_[self.evidence.attempt.summary("train_runtime"), 0, frames.seconds]
+        valid = (seconds >= 0) & (seconds < inf)
+        known, first = np.unique(at[valid], return_index=True)
+        return known, seconds[valid][first]
 
     def _status(self) -> Status | None:
         attempt, frames = self.evidence.attempt, self.evidence.frames

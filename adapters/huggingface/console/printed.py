@@ -20,12 +20,7 @@ class Banner(NamedTuple):
     clock: float
 
 
-def _braced(inner: bytes) -> bytes:
-    return rb"(?:[^{}\n]++" + (rb"|\{" + inner + rb"\}" if inner else b"") + rb")*+"
-
-
 FOREIGN = -1
-DICT = re.compile(rb"(\{'" + _braced(_braced(_braced(b""))) + rb"\})")
 TABLE = re.compile(
     rb"\*{5} (\w{1,40}) metrics \*{5}[^\n]{0,80}((?:\n+[^\n=]{1,300} = +[^\s=]+ *(?=\n|$))++)"
 )

@@ -45,7 +45,10 @@ def _gaps_left_of_cosine(rates: Floats) -> float:
     turn = np.arccos((first + last) / (2 * middle))
     left = np.arctan2(last * np.sin(turn), middle - last * np.cos(turn))
     sines = np.sin(left + np.arange(len(rates))[::-1] * turn / apart)
-    fits = len(rates) > 3 and np.allclose(sines / sines[0], roots / roots[0], rtol=0, atol=2e-4)
+    misfit = np.abs((sines / sines[0]) ** 2 * rates[0] - rates).max()
+    # A short stretch of a line is nearly a cosine too.
+    bend = np.abs(np.linspace(rates[0], rates[-1], len(rates)) - rates).max()
+    fits = len(rates) > 3 and misfit < min(bend / 2, rates[0] * 1e-3)
     return float(left / turn * apart) if fits else np.nan
 
 

@@ -3,17 +3,17 @@
 from __future__ import annotations
 
 import re
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import count
 
 import numpy as np
 
 from tlsync.adapters.huggingface.console import printed
 from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler
+from tlsync.adapters.huggingface.console.dicts import dicts_in
 from tlsync.adapters.huggingface.console.printed import Banner
-from tlsync.adapters.huggingface.records import Collector, Entry, Kind, Records
+from tlsync.adapters.huggingface.console.spans import Block
+from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Records
 from tlsync.files.file import File
 from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Floats, Ints
@@ -26,7 +26,7 @@ _TRACEBACK = b"Traceback (most", re.compile(rb"Traceback \(most recent call last
 _BANNER = b" steps = ", printed.BANNER_TOTAL
 _TABLE = b" metrics *****", printed.TABLE
 # A printed history, or `TrainOutput(metrics={...})`, repeats what was printed before.
-_INSIDE_A_VALUE = (b"[", b"metrics=")
+_INSIDE_A_VALUE = (b"[", b"}, ", b"metrics=")
 _PREFIX_BYTES = 120
 
 
@@ -89,85 +89,83 @@ def _plain(block: bytes) -> bytes:
     return b"\n" + without_frame(block).replace(b"\r", b"\n")
 
 
-def transcribe(blocks: Iterable[bytes]) -> Transcript:
+def transcribe(texts: Iterable[bytes]) -> Transcript:
     collector, sampler, marks = Collector(), FrameSampler(), Marks()
     numbers, clocks = [np.empty((3, 0), np.int64)], [np.empty(0)]
     offset = 0
-    for block in blocks:
-        starts, entries, kinds, openers = _records(block, marks)
-        collector.add(entries)
+    for block in map(Block, texts):
+        starts, cells, kinds, openers = _records(block, marks)
+        collector.add(cells)
         numbers.append(np.stack([kinds, starts + offset, openers]))
         clocks.append(_clocks(block, starts))
         before = [*starts[kinds == Kind.SUMMARY].tolist(), *_note_marks(block, offset, marks)]
-        sampler.add(block, offset, starts.tolist(), before)
-        offset += len(block)
+        sampler.add(block, offset, starts, before)
+        offset += len(block.text)
     kind, position, opener = np.concatenate(numbers, axis=1)
     lines = Lines(collector.finish(), kind, position, opener, np.concatenate(clocks))
     return Transcript(lines, sampler.finish(), marks)
 
 
-def _records(block: bytes, marks: Marks) -> tuple[Ints, list[Entry], Ints, Ints]:
-    """The block's dicts and tables in order: their starts, contents, kinds and openers."""
-    pieces = printed.DICT.split(block)
-    starts = np.cumsum(np.fromiter(map(len, pieces), np.int64))[:-1:2]
-    entries = printed.parse_dicts(pieces[1::2])
-    shapes: dict[tuple[str, ...], int] = defaultdict(count().__next__)
-    shape = np.fromiter(map(shapes.__getitem__, map(tuple, entries)), np.int64)
-    kinds = np.array([printed.kind_of(keys) for keys in shapes], np.int64)[shape]
-    openers = np.array([hash(keys[:1]) for keys in shapes], np.int64)[shape]
-    for row in _inside_lines(block, starts):
-        before = pieces[2 * row]
-        if before == b", " or before.endswith(_INSIDE_A_VALUE):
+def _records(block: Block, marks: Marks) -> tuple[Ints, Cells, Ints, Ints]:
+    """The block's dicts and tables in order: their starts, numbers, kinds and openers."""
+    dicts = dicts_in(block)
+    keys = list(map(tuple, dicts.shapes))
+    kinds = np.fromiter(map(printed.kind_of, keys), np.int64)[dicts.shape]
+    openers = np.fromiter((hash(each[:1]) for each in keys), np.int64)[dicts.shape]
+    for row, before in _prefixes(block, dicts.starts):
+        if before.endswith(_INSIDE_A_VALUE):
             kinds[row] = printed.FOREIGN
         marks.buffered |= before.rstrip(b" ").endswith((b"/s]", b"/it]"))
     for row in np.flatnonzero((kinds == Kind.LOSS) | (kinds == Kind.SUMMARY))[-1:]:
-        marks.quoted = isinstance(entries[row].get("epoch"), str)
+        marks.quoted = isinstance(dicts.shapes[dicts.shape[row]].get("epoch"), str)
 
     tables = list(_find(_TABLE, block))
-    entries += map(printed.parse_table, tables)
-    starts = np.append(starts, np.array([table.start() for table in tables], np.int64))
+    cells = Cells.of([*dicts.shapes, *map(printed.parse_table, tables)])
+    shape = np.append(dicts.shape, np.arange(len(tables)) + len(dicts.shapes))
+    starts = np.append(dicts.starts, np.array([table.start() for table in tables], np.int64))
     kinds = np.pad(kinds, (0, len(tables)), constant_values=Kind.RESULT)
+    openers = np.pad(openers, (0, len(tables)))
     rows = np.argsort(starts, kind="stable")
     rows = rows[kinds[rows] != printed.FOREIGN]
-    openers = np.pad(openers, (0, len(tables)))
-    return starts[rows], [entries[row] for row in rows.tolist()], kinds[rows], openers[rows]
+    return starts[rows], dicts.filled(cells.take(shape[rows]), rows), kinds[rows], openers[rows]
 
 
-def _inside_lines(block: bytes, starts: Ints) -> list[int]:
-    """Which of the places have something before them on their line."""
-    before = np.frombuffer(block, np.uint8)[starts - 1]
-    rows: list[int] = np.flatnonzero(before != ord("\n")).tolist()
-    return rows
+def _prefixes(block: Block, starts: Ints) -> Iterator[tuple[int, bytes]]:
+    """The places that have something before them on their line, and its last part."""
+    rows = np.flatnonzero(block.codes[starts - 1] != ord("\n"))
+    for row, at in zip(rows.tolist(), starts[rows].tolist(), strict=True):
+        yield row, block.text[max(0, at - _PREFIX_BYTES) : at].rpartition(b"\n")[2]
 
 
-def _clocks(block: bytes, starts: Ints) -> Floats:
+def _clocks(block: Block, starts: Ints) -> Floats:
     """The time that a logger put before each record."""
-    stamps = {}
-    for row in _inside_lines(block, starts):
-        at = int(starts[row])
-        prefix = block[max(0, at - _PREFIX_BYTES) : at].rpartition(b"\n")[2]
-        if match := printed.CLOCK.search(prefix):
-            stamps[row] = match[0]
+    stamps = {
+        row: match[0]
+        for row, prefix in _prefixes(block, starts)
+        if (match := printed.CLOCK.search(prefix))
+    }
     clocks = np.full(len(starts), np.nan)
     clocks[list(stamps)] = printed.unix_times(list(stamps.values()))
     return clocks
 
 
-def _note_marks(block: bytes, offset: int, marks: Marks) -> list[int]:
+def _note_marks(block: Block, offset: int, marks: Marks) -> list[int]:
     """Returns where the block's tracebacks are."""
     for match in _find(_BANNER, block):
-        marks.banners.append(printed.parse_banner(block, match.start(), offset + match.start()))
+        marks.banners.append(
+            printed.parse_banner(block.text, match.start(), offset + match.start())
+        )
     marks.checkpoints += [(offset + m.start(), int(m[1])) for m in _find(_SAVED, block)]
     marks.continued_from += [(offset + m.start(), int(m[1])) for m in _find(_CONTINUED, block)]
     tracebacks = [
         match.start()
         for match in _find(_TRACEBACK, block)
-        if ends_in_traceback(block[max(0, match.start() - 500) : match.end()])
+        if ends_in_traceback(block.text[max(0, match.start() - 500) : match.end()])
     ]
     marks.tracebacks += [offset + at for at in tracebacks]
     return tracebacks
 
 
-def _find(sought: tuple[bytes, re.Pattern[bytes]], block: bytes) -> Iterable[re.Match[bytes]]:
+def _find(sought: tuple[bytes, re.Pattern[bytes]], block: Block) -> Iterable[re.Match[bytes]]:
     phrase, pattern = sought
-    return pattern.finditer(block) if phrase in block else ()
+    return pattern.finditer(block.text) if block.holds(phrase) else ()

@@ -1,0 +1,106 @@
+"""The dicts in a block of text, without a Python dict for each.
+
+Their plain numbers are lifted out in bulk. What remains of a dict is its shape, and a log has few.
+"""
+
+import re
+from typing import NamedTuple
+
+import msgspec
+import numpy as np
+
+from tlsync.adapters.huggingface.console.printed import parse_dicts
+from tlsync.adapters.huggingface.console.spans import Block, distinct
+from tlsync.adapters.huggingface.records import Cells, Entry
+from tlsync.model import Floats, Ints
+
+MAX_DEPTH = 3
+_SLOT = b"\1"
+# A shape is parsed with 1e290 for its first number, 2e290 for its second, and so on.
+_STAND_IN, _STAND_IN_UNIT = b"%de290", 1e290
+_NUMBER = re.compile(rb"-?(?:0|[1-9]\d{0,40})(?:\.\d+)?(?:e(?:-\d+|\+?\d\d?))?")
+_NUMBERS = msgspec.json.Decoder(list[float])
+
+
+class Dicts(NamedTuple):
+    starts: Ints
+    shapes: list[Entry]
+    # For each dict: which shape it has, and where its numbers begin in `numbers`.
+    shape: Ints
+    first_number: Ints
+    numbers: Floats
+
+    def filled(self, cells: Cells, rows: Ints) -> Cells:
+        """`cells`, taken from the shapes of these dicts, with numbers for the stand-ins."""
+        slots = np.flatnonzero((cells.values >= _STAND_IN_UNIT) & (cells.values < np.inf))
+        first = np.repeat(self.first_number.take(rows, mode="clip"), cells.counts)[slots]
+        at = first + np.rint(cells.values[slots] / _STAND_IN_UNIT) - 1
+        inside = at < len(self.numbers)
+        cells.values[slots[inside]] = self.numbers[at[inside].astype(np.int64)]
+        return cells
+
+
+def dicts_in(block: Block) -> Dicts:
+    starts, ends = _braced(block)
+    rest, numbers = _lift_numbers(block.joined(starts, ends).replace(_SLOT, b" "))
+    texts, shape = distinct(rest)
+    slots = [text.count(_SLOT) for text in texts]
+    shapes = parse_dicts(list(map(_with_stand_ins, texts, slots)))
+    first_number = np.cumsum(np.append(0, np.array(slots, np.int64)[shape]))
+    return Dicts(starts, shapes, shape, first_number, numbers)
+
+
+def _braced(block: Block) -> tuple[Ints, Ints]:
+    """The outermost pairs of braces that share a line and open with a quote."""
+    braces = np.sort(np.append(block.places(b"{"), block.places(b"}")), kind="stable")
+    closed_at = np.zeros(len(braces), np.int64)
+    opens, line = block.codes[braces] == ord("{"), block.line_of(braces)
+    unpaired = np.arange(len(braces))
+    for _ in range(MAX_DEPTH):
+        left, right = unpaired[:-1], unpaired[1:]
+        pairs = np.flatnonzero(opens[left] & ~opens[right] & (line[left] == line[right]))
+        closed_at[left[pairs]] = braces[right[pairs]]
+        unpaired = np.delete(unpaired, np.append(pairs, pairs + 1))
+    is_dict = (closed_at > 0) & (block.codes.take(braces + 1, mode="clip") == ord("'"))
+    starts, ends = braces[is_dict], closed_at[is_dict] + 1
+    is_outermost = ends == np.maximum.accumulate(ends)
+    return starts[is_outermost], ends[is_outermost]
+
+
+def _lift_numbers(text: bytes) -> tuple[bytes, Floats]:
+    """`text` with a slot for each value that is a plain number, quoted or not, and the numbers."""
+    codes = np.frombuffer(text, np.uint8)
+    marks = np.flatnonzero((codes == ord(":")) | (codes == ord(",")) | (codes == ord("}")))
+    is_colon = codes[marks] == ord(":")
+    values = np.flatnonzero(is_colon[:-1] & ~is_colon[1:])
+    starts, ends = marks[values] + 2, marks[values + 1]
+    follows_key = (codes[starts - 3] == ord("'")) & (codes[starts - 1] == ord(" "))
+    starts, ends = starts[follows_key], ends[follows_key]
+    quoted = (codes[starts] == ord("'")) & (codes[ends - 1] == ord("'"))
+    starts, ends = starts + quoted, ends - quoted
+    plain = (starts < ends) & (codes[ends - 1] - np.uint8(ord("0")) < 10)
+    starts, ends = starts[plain], ends[plain]
+    try:
+        return _lift(text, starts, ends)
+    except msgspec.DecodeError:
+        matches = map(_NUMBER.fullmatch, [text] * len(starts), starts.tolist(), ends.tolist())
+        plain = np.fromiter(map(bool, matches), bool)
+        return _lift(text, starts[plain], ends[plain])
+
+
+def _lift(text: bytes, starts: Ints, ends: Ints) -> tuple[bytes, Floats]:
+    codes = np.frombuffer(text, np.uint8).copy()
+    # The byte after a number becomes its comma, and its first byte becomes its slot.
+    edges = np.stack([starts, ends + 1], axis=1).ravel()
+    lengths = np.diff(edges, prepend=0, append=len(codes))
+    inside = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
+    listed = codes[inside]
+    listed[np.cumsum(lengths[1::2]) - 1] = ord(",")
+    numbers = _NUMBERS.decode(b"[%b]" % listed[:-1].tobytes())
+    codes[starts] = ord(_SLOT)
+    inside[starts] = inside[ends] = False
+    return codes[~inside].tobytes(), np.fromiter(numbers, np.float64, len(numbers))
+
+
+def _with_stand_ins(shape: bytes, slots: int) -> bytes:
+    return shape.replace(b"%", b"%%").replace(_SLOT, _STAND_IN) % tuple(range(1, slots + 1))
