@@ -5,6 +5,7 @@ To add one, give it an entry in `DIALECTS` and a case in tests/tables/test_frame
 
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -119,3 +120,20 @@ def dialect_of(names: Collection[str]) -> Dialect:
     present = {*names, *map(key_of, names)}
     matches = (each for each in DIALECTS.values() if present.issuperset(each.marks.split()))
     return next(matches, GENERAL)
+
+
+def with_catboost_names(document: Any) -> Any:
+    """CatBoost lists each iteration's values without names, and names them once under `meta`."""
+    try:
+        meta = document["meta"]
+        names = {
+            part: [f"{part.replace('learn', 'train')}/{each['name']}" for each in meta[metrics]]
+            for parts, metrics in (("learn_sets", "learn_metrics"), ("test_sets", "test_metrics"))
+            for part in meta[parts]
+        }
+        for record in document["iterations"]:
+            for part, columns in names.items():
+                record.update(zip(columns, record.pop(part, ()), strict=False))
+    except (KeyError, TypeError, AttributeError):
+        pass
+    return document

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
-from tlsync.adapters.tables.dialects import TRACKER
+from tlsync.adapters.tables.dialects import TRACKER, with_catboost_names
 from tlsync.adapters.tables.meaning.filenames import fragments_in
 from tlsync.adapters.tables.meaning.interpret import fragments_of
 from tlsync.adapters.tables.parsing.json_documents import Found, Path, tables_in
@@ -29,7 +29,7 @@ def runs_in(document: Any, file: File, hints: Hints) -> list[Fragment]:
     runs: dict[str, list[Fragment]] = defaultdict(list)
     refusal = NotALog("a JSON document with no history of a training")
     beginnings: list[Found] = []
-    for count, found in enumerate(tables_in(_with_catboost_names(document))):
+    for count, found in enumerate(tables_in(with_catboost_names(document))):
         if count == MAX_TABLES:
             raise NotALog(f"more than the limit of {MAX_TABLES:,} lists", notable=bool(runs))
         if _label(found.path) and _is_one_point(found.table):
@@ -55,23 +55,6 @@ def runs_in(document: Any, file: File, hints: Hints) -> list[Fragment]:
         fragment.label = name if name and len(runs) > 1 else None
         fragment.params = settings | fragment.params
     return fragments
-
-
-def _with_catboost_names(document: Any) -> Any:
-    """CatBoost lists each iteration's values without names, and names them once under `meta`."""
-    try:
-        meta = document["meta"]
-        names = {
-            part: [f"{part.replace('learn', 'train')}/{each['name']}" for each in meta[metrics]]
-            for parts, metrics in (("learn_sets", "learn_metrics"), ("test_sets", "test_metrics"))
-            for part in meta[parts]
-        }
-        for record in document["iterations"]:
-            for part, columns in names.items():
-                record.update(zip(columns, record.pop(part, ()), strict=False))
-    except (KeyError, TypeError, AttributeError):
-        pass
-    return document
 
 
 def _interpret(found: Found, file: File, hints: Hints) -> tuple[list[str], list[Fragment]]:
