@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, IntEnum, auto
 from typing import NamedTuple
 
+HELD_OUT = ("eval", "test")
+
 
 class Style(Enum):
     PLAIN = auto()
@@ -73,7 +75,7 @@ class Form(NamedTuple):
 
     @property
     def held_out(self) -> bool:
-        return self.split in ("eval", "test")
+        return self.split in HELD_OUT
 
 
 class Metric(NamedTuple):
@@ -87,6 +89,10 @@ class Metric(NamedTuple):
     @property
     def name(self) -> str:
         return self.alias or self.label
+
+    @property
+    def held_out(self) -> bool:
+        return self.split in HELD_OUT
 
 
 class Term(NamedTuple):

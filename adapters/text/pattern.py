@@ -14,6 +14,7 @@ from tlsync.errors import UsageError
 from tlsync.files.pasted import without_ansi
 from tlsync.names import split_of
 
+_THOUSANDS = re.compile(r"-?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?")
 _ROLES = {"step": Role.COUNT, "epoch": Role.EPOCH}
 
 
@@ -70,7 +71,8 @@ def _add(store: Store, texts: dict[str, list[str | None]], first_line: int) -> N
 
 
 def _number(text: str | None) -> float | None:
+    text = (text or "").strip().rstrip("%,;")
     try:
-        return float((text or "").rstrip("%,;").replace(",", ""))
+        return float(text.replace(",", "" if _THOUSANDS.fullmatch(text) else "."))
     except ValueError:
         return None

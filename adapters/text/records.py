@@ -49,6 +49,19 @@ class Records:
     def has_known_metric(self) -> bool:
         return any(is_metric(metric.name) for metric in self.metrics)
 
+    @property
+    def restarts(self) -> Mask:
+        """The records whose count is lower than the one before."""
+        return np.append(False, self.counts[1:] < self.counts[:-1])
+
+    def rows_of(self, points: Points) -> Ints:
+        return np.arange(len(self)) if points.rows is None else points.rows
+
+    def epochs_ending_after(self, lines: Ints) -> Floats:
+        """The epoch of each line, where these records close their epochs."""
+        epochs = self.numbers[Role.EPOCH]
+        return np.append(epochs, epochs[-1] + 1)[before(self.lines, lines) + 1]
+
     def lines_of(self, points: Points) -> Ints:
         return self.lines if points.rows is None else self.lines[points.rows]
 

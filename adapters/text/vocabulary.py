@@ -20,7 +20,7 @@ _METRIC_CUE = (
     rf"{_LOSS_STEMS}|{_OTHER_STEMS}"
     rf"|(?:^|[^a-z\x00])(?:{_LOSS_WORDS}|{_OTHER_WORDS}|lr)(?:$|[^a-z])"
 )
-# These two are for shapes, in which \x00 is a number.
+# The cues are for shapes, in which \x00 is a number.
 RECORD_CUE = rf"(?i)(?:{_METRIC_CUE}|{_COUNTER_STEMS}|轮)[^\x00]{{0,50}}\x00"
 # What else is worth reading unless it is prose: a heading, a labelled number, a row or a rule.
 OTHER_CUE = (
@@ -48,10 +48,9 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 # A line with one of these reports on the training's files or its best result so far.
 CHATTER = re.compile(
     r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?"
-    r"|improv\w+"
-    r"|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*|highest"
-    r"|lowest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace|setting"
-    r"|download\w*)\b|最佳|最好|保存"
+    r"|improv\w+|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*"
+    r"|highest|lowest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace"
+    r"|setting|download\w*)\b|最佳|最好|保存"
 )
 RECAP = re.compile(r"\bbest (?:iteration|epoch|results?|scores?)(?: is| was)?$")
 CLOSING = re.compile(r"\b(?:final|end of training)\b")

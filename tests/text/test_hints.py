@@ -47,3 +47,8 @@ def test_steps_per_epoch_turns_epochs_into_steps(text, steps):
     fragment = only(text, steps_per_epoch=250)
     assert fragment.step_basis is StepBasis.RECOVERED
     assert list(points(fragment)["train/loss"]) == steps
+
+
+def test_a_pattern_reads_decimal_commas_and_thousands():
+    fragment = only("1,000;0,25\n2,000;0,125\n", pattern=r"(?P<step>\S+);(?P<loss>\S+)")
+    assert points(fragment)["train/loss"] == {1000: 0.25, 2000: 0.125}

@@ -17,7 +17,6 @@ from tlsync.adapters.text.records import (
     stride_of,
 )
 from tlsync.adapters.text.trainings.attempts import counts_batches
-from tlsync.adapters.text.trainings.passes import restarts
 from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_of_training
 from tlsync.model import Floats, Ints, StepBasis
 from tlsync.reader import Hints
@@ -106,7 +105,7 @@ def _keeps_time_with(records: Records, main: Records) -> bool:
         return records.form.counter is main.form.counter
     if records.form.counter is Counter.UNNAMED and not records.has_known_metric:
         return main.form.counter is Counter.UNNAMED
-    return bool(restarts(records).sum() <= 1 or records.form.counter is main.form.counter)
+    return bool(records.restarts.sum() <= 1 or records.form.counter is main.form.counter)
 
 
 def _from_batches(
@@ -194,7 +193,7 @@ def _ordinal(groups: list[Records], by_epoch: list[Records], hints: Hints) -> Ax
     if not losses:
         return None
     group, points = max(losses, key=lambda loss: (not loss[0].form.held_out, len(loss[1].values)))
-    rows = np.arange(len(group)) if points.rows is None else points.rows
+    rows = group.rows_of(points)
     epochs = _epochs_around(group, by_epoch)
     slots = (
         np.zeros(len(rows)) if epochs is None else epochs[rows] * (hints.steps_per_epoch or 1) // 1
@@ -222,9 +221,7 @@ def _epochs_around(records: Records, by_epoch: list[Records]) -> Floats | None:
     if above[0] >= 0:
         return epochs[above]
     # The epochs follow their records. A lone later one says nothing about where they began.
-    return (
-        np.append(epochs, epochs[-1] + 1)[above + 1] if epochs[0] <= 1 or len(epochs) > 1 else None
-    )
+    return source.epochs_ending_after(records.lines) if epochs[0] <= 1 or len(epochs) > 1 else None
 
 
 def _is_doubled(differs: Mask) -> bool:

@@ -126,7 +126,7 @@ def _with_splits(records: Records, groups: list[Records]) -> Records:
         if metric.split or not inherits:
             metrics[metric] = points
             continue
-        rows = np.arange(len(records)) if points.rows is None else points.rows
+        rows = records.rows_of(points)
         for name in dict.fromkeys(split.tolist()):
             own = split == name
             metrics[metric._replace(split=name or None)] = Points(points.values[own], rows[own])
@@ -146,23 +146,22 @@ def _with_epochs(records: Records, source: Records | None) -> Records:
     is_bar = records.form.style is Style.BAR
     if records.form.has_epoch or records.form.held_out or not (records.form.counter or is_bar):
         return records
-    counts = records.counts
-    restarts = np.append(False, counts[1:] < counts[:-1])
+    restarts = records.restarts
     if source is None or source.epochs is None:
-        if restarts.any() and (is_bar or records.form.counter is Counter.BATCH):
-            return records.with_number(Role.EPOCH, np.cumsum(restarts) + 1.0)
-        return records
+        is_per_epoch = restarts.any() and (is_bar or records.form.counter is Counter.BATCH)
+        return (
+            records.with_number(Role.EPOCH, np.cumsum(restarts) + 1.0) if is_per_epoch else records
+        )
 
     epochs, above = source.epochs, before(source.lines, records.lines)
-    if above[0] < 0 and source.form.has_metrics and source.form.style is not Style.BAR:
-        return records.with_number(Role.EPOCH, np.append(epochs, epochs[-1] + 1)[above + 1])
+    if above[0] >= 0:
+        return records.with_number(Role.EPOCH, epochs[above])
+    is_summary = source.form.has_metrics and source.form.style is not Style.BAR
+    if is_summary or (not is_bar and restarts[(above == 0).argmax()]):
+        return records.with_number(Role.EPOCH, source.epochs_ending_after(records.lines))
     if is_bar:
         # A bar before the first epoch loads or checks something.
         return records.with_number(Role.EPOCH, epochs[above]).where(above >= 0)
-    if above[0] >= 0:
-        return records.with_number(Role.EPOCH, epochs[above])
-    if restarts[(above == 0).argmax()]:
-        return records.with_number(Role.EPOCH, np.append(epochs, epochs[-1] + 1)[above + 1])
     if restarts.any() and above[restarts.argmax()] >= 0 and len(source) > 1:
         # The log starts in the middle of an epoch.
         return records.with_number(Role.EPOCH, np.append(max(epochs[0] - 1, 0), epochs)[above + 1])

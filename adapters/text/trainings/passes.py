@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Role, Style
-from tlsync.adapters.text.records import Mask, Records, before, first_of_each, last_of_each
+from tlsync.adapters.text.records import Records, before, first_of_each, last_of_each
 from tlsync.adapters.text.trainings.attempts import counts_batches
 from tlsync.model import Floats
 
@@ -33,14 +33,10 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
         elif group.epochs is not None:
             settled.append(_epoch_ends(group, group.epochs, last_epoch, live=live))
         elif not (printed or live):
+            # A lone bar spans the training, unless it turns out to be the first epoch's.
             form = group.form._replace(style=Style.STEP_BAR, counter=Counter.UNNAMED)
             settled.append(replace(group, form=form))
     return [group for group in settled if len(group)]
-
-
-def restarts(records: Records) -> Mask:
-    counts = records.counts
-    return np.append(False, counts[1:] < counts[:-1])
 
 
 def _is_evaluating(records: Records, training: Records | None) -> bool:
@@ -49,26 +45,27 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
         return False
     if counts_batches(records) and records.epochs is not None and not records.has_known_metric:
         return True
-    if training is not None and not training.form.counter:
-        training = None
-    if training is not None:
-        above = training.counts[np.maximum(before(training.lines, records.lines), 0)]
-        alike = np.array_equal(records.totals[:1], training.totals[:1], equal_nan=True)
-        if alike and (records.counts >= above).mean() > 0.75:
+    if training is not None and training.form.counter:
+        if _follows_the_counter_of(training, records):
             return False
-    counts = records.counts
-    if len(counts) > 1 and counts[0] == counts[-1] and records.epochs is not None:
-        return True
-    has_extent = records.epochs is not None or np.isfinite(records.totals[0])
-    own_extent = training is not None and records.totals[0] < training.totals[0]
-    return bool(
-        (counts_batches(records) and has_extent) or own_extent or restarts(records).sum() > 1
-    )
+        if records.totals[0] < training.totals[0]:
+            return True
+    counts, has_epochs = records.counts, records.epochs is not None
+    stands_still = has_epochs and len(counts) > 1 and counts[0] == counts[-1]
+    is_a_batch = counts_batches(records) and (has_epochs or np.isfinite(records.totals[0]))
+    return bool(stands_still or is_a_batch or records.restarts.sum() > 1)
+
+
+def _follows_the_counter_of(training: Records, records: Records) -> bool:
+    """`step 500 val loss` comes after the training's step 500, or its last one logged."""
+    above = training.counts[np.maximum(before(training.lines, records.lines), 0)]
+    same_total = np.array_equal(records.totals[:1], training.totals[:1], equal_nan=True)
+    return same_total and bool((records.counts >= above).mean() > 0.75)
 
 
 def _pass_ends(records: Records, training: Records | None) -> Records:
     """The results among a test set's lines: averages at its end, and what is printed only there."""
-    starts = restarts(records)
+    starts = records.restarts
     if records.epochs is not None:
         starts |= first_of_each(records.epochs)
     if training is not None:
@@ -79,7 +76,7 @@ def _pass_ends(records: Records, training: Records | None) -> Records:
         metric: points
         for metric, points in records.metrics.items()
         if metric.split != "train"
-        if is_running or first_of_each(passes if points.rows is None else passes[points.rows]).all()
+        if is_running or first_of_each(passes[records.rows_of(points)]).all()
     }
     # Printed batches may count from 0, but a bar ends at its total.
     last = records.totals - (records.form.style is not Style.BAR)
@@ -95,7 +92,7 @@ def _epoch_ends(bar: Records, epochs: Floats, last_epoch: float, *, live: bool) 
     bar, epochs = bar.where(own), epochs[own]
 
     opens = first_of_each(epochs)
-    passes = np.cumsum(restarts(bar) | opens, dtype=np.int64)
+    passes = np.cumsum(bar.restarts | opens, dtype=np.int64)
     first_pass = passes == passes[opens][np.cumsum(opens) - 1]
     over = epochs < last_epoch
     ended = (over & (bar.counts > 0)) | ((bar.counts >= bar.totals) & (not live))

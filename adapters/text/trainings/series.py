@@ -36,7 +36,7 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         return is_own and measured and len(placed) > 2 and not is_timing(name)
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
-    return measured and is_of_training(name) and not placed.held_out
+    return measured and is_of_training(name) and not placed.metric.held_out
 
 
 def is_wanted(placed: Placed, axis: Axis) -> bool:
@@ -46,11 +46,11 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
     known = is_metric(placed.metric.name)
     if placed.records in axis.steps:
         on_every_line = len(placed) == len(placed.records) and placed.records.has_known_metric
-        return len(placed) > 1 or known or on_every_line or placed.held_out
+        return len(placed) > 1 or known or on_every_line or placed.metric.held_out
     if len(placed) == 1:
         form = placed.records.form
         says_so = form.held_out or placed.closing or split_of(placed.metric.name)
-        is_result = (placed.held_out and says_so) or form.has_epoch or len(axis.main) == 1
+        is_result = (placed.metric.held_out and says_so) or form.has_epoch or len(axis.main) == 1
         is_count = (
             placed.values[0] > 100
             and float(placed.values[0]).is_integer()
@@ -95,7 +95,7 @@ def _same_series(rivals: list[Placed]) -> list[list[Placed]]:
 
 
 def _fit(one: Placed, other: Placed) -> bool:
-    alike = one.per_step == other.per_step or one.held_out
+    alike = one.per_step == other.per_step or one.metric.held_out
     if not alike or one.metric.name.lower() != other.metric.name.lower():
         return False
     shared = len(np.intersect1d(one.steps, other.steps, assume_unique=True))
@@ -108,7 +108,7 @@ def _precedence(parts: list[Placed]) -> tuple[int, ...]:
     metric, form = placed.metric, placed.records.form
     is_running = form.style is Style.BAR or form.averaged
     # `val loss` is the result, where a bare `loss` on a validation line may be of its last batch.
-    is_bare_result = placed.held_out and not split_of(metric.name)
+    is_bare_result = placed.metric.held_out and not split_of(metric.name)
     coarse = (not form.counter, not placed.per_step)
     return is_running, is_bare_result, *coarse, len(metric.name), bool(metric.tag)
 

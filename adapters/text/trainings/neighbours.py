@@ -1,0 +1,82 @@
+"""Steps for lines that state none, from the lines around them that do."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from tlsync.adapters.text.layout import Form, Metric
+from tlsync.adapters.text.records import before, first_of_each, stride_of
+from tlsync.adapters.text.trainings.axis import Axis
+from tlsync.model import Ints, StepBasis
+
+NO_STEP = -1
+# How many lines of a record may come before the one with its counter.
+MAX_LINES_AHEAD = 3
+
+
+class Anchors(NamedTuple):
+    """The lines whose steps are known, in file order."""
+
+    axis: Axis
+    lines: Ints
+    steps: Ints
+    # The step of a summary that follows each.
+    summary_steps: Ints
+
+    @classmethod
+    def of(cls, axis: Axis) -> Anchors:
+        lines = np.concatenate([group.lines for group in axis.steps])
+        order = np.argsort(lines, kind="stable")
+        steps = summary_steps = np.concatenate(list(axis.steps.values()))[order]
+        if axis.summary_steps is not None:
+            summaries = {**axis.steps, axis.main: axis.summary_steps}
+            summary_steps = np.concatenate(list(summaries.values()))[order]
+        return cls(axis, lines[order], steps, summary_steps)
+
+    def keeps_pace(self, lines: Ints) -> bool:
+        """Whether these lines come with most steps, and not once an epoch."""
+        return 2 * len(lines) > len(self.axis.main) and self.axis.basis is not StepBasis.EPOCH
+
+    def steps_for(self, lines: Ints, metric: Metric, form: Form, *, live: bool) -> Ints:
+        """Mostly the step of the anchor above. NO_STEP where none fits, or none is sure yet."""
+        above = before(self.lines, lines)
+        if (counted := self._one_a_step(above)) is not None:
+            return counted
+        stride = int(stride_of(self.steps))
+        if form.ahead or self._runs_ahead(lines, metric):
+            upcoming = self.steps[-1] + (0 if form.ahead else stride)
+            return np.append(self.steps, NO_STEP if live else upcoming)[above + 1]
+
+        is_summary = form.has_epoch or not self.keeps_pace(lines)
+        steps = (self.summary_steps if is_summary else self.steps)[above]
+        early = np.count_nonzero(above < 0)
+        steps[:early] = NO_STEP
+        if metric.held_out and 0 < early < len(lines) and self.steps[0] > 0:
+            # An evaluation before the first record is of the model as it started.
+            steps[early - 1] = max(0, self.steps[0] - stride) if len(self.steps) > 1 else 0
+        return steps
+
+    def _one_a_step(self, above: Ints) -> Ints | None:
+        """The steps of a line printed 50 times between `step 50` and `step 100`, and so on."""
+        if len(above) < 2 * len(self.steps) or self.axis.basis is not StepBasis.LOGGED:
+            return None
+        offsets = self.steps - np.searchsorted(above, np.arange(len(self.steps)))
+        if len(offsets) < 2 or (offsets != offsets[0]).any():
+            return None
+        return np.arange(1, len(above) + 1) + int(offsets[0])
+
+    def _runs_ahead(self, lines: Ints, metric: Metric) -> bool:
+        """Whether each of these lines is printed before the line that has its counter."""
+        main = self.axis.main
+        if lines[0] >= self.lines[0]:
+            return False
+        epochs = len(main) if main.epochs is None else first_of_each(main.epochs).sum()
+        if not any(0 <= len(lines) - turns <= 1 for turns in (len(main), epochs)):
+            return False
+        # A heading comes first in its record, so an evaluation before it is a baseline.
+        is_summary = main.form.has_metrics and main.lines[0] == self.lines[0]
+        if lines[-1] < self.lines[-1]:
+            return not metric.held_out or (is_summary and len(lines) > 1)
+        return is_summary and not metric.held_out and self.lines[0] - lines[0] <= MAX_LINES_AHEAD
