@@ -82,6 +82,25 @@ def test_a_growing_log_never_moves_a_point(capture):
     assert (counts[-2] == 0) == (capture == "stdout")
 
 
+@pytest.mark.parametrize(
+    "case",
+    [
+        Settings(capture="stdout", killed=0.6, resumed=0.4),
+        Settings(capture="no-bars", banner=True, batches=405, logging=20, evaluation="epoch"),
+    ],
+    ids=["resumed", "an evaluation in doubt"],
+)
+def test_a_growing_log_takes_no_point_back(case):
+    log, given = Job(case).run().files()["job.out"], set()
+    for size in [*range(0, len(log), 97), len(log)]:
+        now = {
+            point for f in read_console(log[:size], live=True) for point in points(f, "train/loss")
+        }
+        assert given <= now
+        given = now
+    assert len(given) > 10
+
+
 @pytest.mark.parametrize("hint", [{"log_every": 20}, {"steps_per_epoch": 130}])
 def test_a_hint_settles_a_log_with_no_evidence(hint):
     job = Job(Settings(capture="stdout", batches=130, logging=20, evaluation=60, killed=0.9)).run()

@@ -126,7 +126,8 @@ def _once_each(lines: Lines) -> Lines:
     # A stuck loss repeats too, but not every value of a curve.
     telling = is_loss[ends] if is_loss[ends].sum() > 1 else lines.kind[ends] != Kind.RESULT
     varies = np.nan_to_num(np.diff(value[ends[telling]])).any()
-    copies = lengths[telling][:-1].min() if varies else 1
+    is_first_record = len(ends) == 1 and value[0] != 0
+    copies = lengths[telling][:-1].min() if varies else len(lines) if is_first_record else 1
     from_the_end = np.repeat(ends, lengths) - np.arange(len(lines))
     kept = np.where(lines.kind == Kind.SUMMARY, from_the_end == 0, from_the_end % copies == 0)
     return lines.take(np.flatnonzero(kept | (lines.kind == Kind.RESULT)))

@@ -117,7 +117,8 @@ def _blanks(block: Block) -> Ints:
     lines = np.flatnonzero(block.codes[ends - 1] == ord(" "))
     lines = lines[ends[lines] - block.line_ends[lines] > _SHORTEST_BLANK]
     edges = np.stack([block.line_ends[lines], ends[lines]], axis=1).ravel()
-    return ends[lines][np.maximum.reduceat(block.codes, edges)[::2] == ord(" ")]
+    is_blank: Mask = np.maximum.reduceat(block.codes, edges)[::2] == ord(" ")
+    return ends[lines[is_blank]]
 
 
 def _bar_starts(block: Block) -> list[int]:

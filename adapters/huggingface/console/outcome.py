@@ -16,6 +16,7 @@ from tlsync.model import Floats, Ints, Param, Status, StepBasis, TimeBasis
 
 _NO_METRICS = ("step", "global_step", "max_steps", "elapsed_time")
 _BY_REDRAWS = "each record has its own redraw of the training bar, which shows its step"
+_PROVED_SO_FAR = "these records' steps are proved, and later ones are held back until theirs are"
 
 
 @dataclass
@@ -52,12 +53,14 @@ class Outcome:
 
         fragment = Fragment([], basis, self._explanation(), resumed=self.resumed)
         kept = rows >= (own[0] if self.resumed else 0)
-        pinned = ~np.isnan(self.evidence.pins)
-        if growing and not attempt.finished and basis is not StepBasis.LOGGED:
-            if pinned.any():
-                kept[own[~pinned]] = False
-                fragment.step_basis, fragment.evidence = StepBasis.RECOVERED, _BY_REDRAWS
-            elif basis.is_guess and not is_told:
+        if growing and basis.is_guess and not (is_told and np.isnan(self.evidence.pins).all()):
+            # They follow on from each other, so that later ones only extend the curves.
+            is_sure = self.solution.is_sure
+            end = np.argmax(np.append(~is_sure & (np.cumsum(is_sure) > 0), True))
+            kept[own[~is_sure]] = kept[own[end:]] = False
+            if is_sure.any():
+                fragment.step_basis, fragment.evidence = StepBasis.RECOVERED, _PROVED_SO_FAR
+            else:
                 kept[:] = False
                 fragment.notes.append("its steps await proof; --log-every shows them now")
 
@@ -79,7 +82,7 @@ class Outcome:
         return fragment
 
     def _explanation(self) -> str:
-        steps, basis, clue, _, ends_exactly = self.solution
+        steps, basis, clue, _, is_sure = self.solution
         if basis is StepBasis.LOGGED:
             return "every record names its step"
         if basis is StepBasis.ORDINAL:
@@ -92,7 +95,7 @@ class Outcome:
             grid = f"a loss every {self.interval} steps".replace("every 1 steps", "every step")
         if basis is StepBasis.ESTIMATED:
             return f"the epochs and {clue.says} suggest {grid}, but do not fix every record"
-        doubt = "" if ends_exactly else f"; the last step, {steps[-1]}, is the likeliest of a few"
+        doubt = "" if is_sure[-1] else f"; the last step, {steps[-1]}, is the likeliest of a few"
         return f"the records, their epochs and {clue.says} fit only {grid}{doubt}"
 
     def _times(self, steps: Ints) -> tuple[TimeBasis, Floats | None]:

@@ -43,9 +43,11 @@ def read_trainings(file: File, hints: Hints) -> list[Fragment]:
             outcomes.append(outcome)
         _share_among_attempts(outcomes, hints)
         is_told = bool(hints.log_every or hints.steps_per_epoch)
+        # What comes after an unfinished attempt may still be its resume, and prove its steps.
+        ended = max((n for n, attempt in enumerate(attempts) if attempt.finished), default=-1)
         return [
-            outcome.fragment(growing=file.live and outcome is outcomes[-1], is_told=is_told)
-            for outcome in outcomes
+            outcome.fragment(growing=file.live and n > ended, is_told=is_told)
+            for n, outcome in enumerate(outcomes)
             if outcome.is_training
         ]
 
@@ -57,7 +59,7 @@ def _solved(
     if not np.isnan(pins).any():
         basis = StepBasis.LOGGED if evidence.is_stated.all() else StepBasis.RECOVERED
         rate = evidence.attempt.epochs.rate(pins, pins)
-        return Solution(pins.astype(np.int64), basis, Clue(), rate)
+        return Solution(pins.astype(np.int64), basis, Clue(), rate, np.ones(len(pins), bool))
     hunches = [*clues.statements(evidence, hints, params), *borrowed, *clues.guesses(evidence)]
     return solve(clues.puzzle(evidence), list(clues.facts(evidence)), hunches)
 

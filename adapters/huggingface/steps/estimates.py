@@ -44,7 +44,7 @@ def by_epochs(puzzle: Puzzle, clues: Sequence[Clue]) -> Solution:
     advance = puzzle.least_advance
     steps = np.maximum.accumulate(np.maximum(np.round(wanted), low) - advance) + advance
     steps = np.minimum(np.where(pinned, low, steps), MAX_STEP)
-    return Solution(steps.astype(np.int64), StepBasis.ESTIMATED, clue, rate)
+    return Solution(steps.astype(np.int64), StepBasis.ESTIMATED, clue, rate, pinned)
 
 
 def _snapped(steps: Floats, margin: Floats) -> Floats:
@@ -68,4 +68,4 @@ def in_order(puzzle: Puzzle) -> Solution:
     evals = puzzle.events(Kind.EVAL)
     crowded = evals[1:][np.diff(np.cumsum(counts)[evals]) == 0]
     counts[crowded] = 1
-    return Solution(np.cumsum(counts), StepBasis.ORDINAL, Clue(), ANY)
+    return Solution(np.cumsum(counts), StepBasis.ORDINAL, Clue(), ANY, np.zeros(len(counts), bool))

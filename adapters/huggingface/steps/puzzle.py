@@ -106,8 +106,8 @@ class Solution(NamedTuple):
     basis: StepBasis
     clue: Clue
     rate: Span
-    # False where the curves are proved but the summary's step is only the likeliest.
-    ends_exactly: bool = True
+    # Which records' steps are proved. In a recovered solution only the summary's may not be.
+    is_sure: Mask
 
 
 def first_of_events(wanted: Mask, event: Ints) -> Ints:

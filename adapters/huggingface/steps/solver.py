@@ -16,7 +16,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.huggingface.records import MAX_STEP, Kind
+from tlsync.adapters.huggingface.records import MAX_STEP, Kind, Mask
 from tlsync.adapters.huggingface.steps.epochs import Span
 from tlsync.adapters.huggingface.steps.estimates import by_epochs, filled, in_order
 from tlsync.adapters.huggingface.steps.puzzle import (
@@ -44,24 +44,23 @@ class Layouts(NamedTuple):
 
 def solve(puzzle: Puzzle, facts: Sequence[Clue], hunches: Sequence[Clue]) -> Solution:
     """`facts` all hold. Each of `hunches` is added while there is doubt, unless it cannot hold."""
+    curves = (puzzle.kind != Kind.SUMMARY) | (len(puzzle.kind) == 1)
     known = reduce(Clue.__and__, facts, Clue())
-    layouts = _layouts(puzzle, known)
+    layouts = proved = _layouts(puzzle, known)
     for hunch in hunches:
-        if layouts is not None and (not layouts.ways or _is_settled(puzzle, layouts)):
+        if layouts and (not layouts.ways or _agreed(puzzle, layouts)[curves].all()):
             break
         narrower = _layouts(puzzle, known & hunch)
         if _is_progress(layouts, narrower):
             known, layouts = known & hunch, narrower
+            proved = layouts if known.proves else proved
     if layouts is None:
         return in_order(puzzle)
     if not layouts.ways:
         return by_epochs(puzzle, [*facts, *hunches])
-    best = layouts.ways[0]
-    steps = filled(puzzle, best)
-    proved = known.proves and _is_settled(puzzle, layouts)
-    ends_exactly = all(way.low[-1] == way.high[-1] == steps[-1] for way in layouts.ways)
-    basis = StepBasis.RECOVERED if proved else StepBasis.ESTIMATED
-    return Solution(steps, basis, known, best.rate, ends_exactly)
+    best, is_sure = layouts.ways[0], _agreed(puzzle, proved)
+    basis = StepBasis.RECOVERED if is_sure[curves].all() else StepBasis.ESTIMATED
+    return Solution(filled(puzzle, best), basis, known, best.rate, is_sure)
 
 
 def _is_progress(before: Layouts | None, after: Layouts | None) -> bool:
@@ -70,14 +69,11 @@ def _is_progress(before: Layouts | None, after: Layouts | None) -> bool:
     return bool(after.ways) and (not before.certain or len(after.ways) < len(before.ways))
 
 
-def _is_settled(puzzle: Puzzle, layouts: Layouts) -> bool:
-    curves = puzzle.kind != Kind.SUMMARY
-    curves |= not curves.any()
-    steps = layouts.ways[0].low[curves]
-    return layouts.certain and all(
-        np.array_equal(way.low[curves], steps) and np.array_equal(way.high[curves], steps)
-        for way in layouts.ways
-    )
+def _agreed(puzzle: Puzzle, layouts: Layouts | None) -> Mask:
+    """Which records have one step in every way."""
+    ways = layouts.ways if layouts and layouts.certain and layouts.ways else [puzzle.bounds]
+    agreed: Mask = np.min([way.low for way in ways], 0) == np.max([way.high for way in ways], 0)
+    return agreed
 
 
 def _layouts(puzzle: Puzzle, clue: Clue) -> Layouts | None:
