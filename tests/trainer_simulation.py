@@ -174,14 +174,19 @@ class Job:
                 return
             if s.chatter and step % s.chatter == 0:
                 self._write("sampled a batch")
-            if s.is_due(s.logging, step) or (s.first_step and step == 1):
-                loss = {"loss": self._value("train/loss"), "grad_norm": self.rng.random()}
-                self._log(loss | {"learning_rate": s.learning_rate(step)})
+            logs = s.is_due(s.logging, step) or (s.first_step and step == 1)
             last = s.version > "5" and step == s.total
-            if s.evaluation and (s.is_due(s.evaluation, step) or last):
+            evaluates = s.evaluation and (s.is_due(s.evaluation, step) or last)
+            # What is due at a step's end comes before what is due at the epoch's.
+            logs_last = s.logging == "epoch" and s.evaluation != "epoch" and step > 1
+            if logs and not logs_last:
+                self._log_loss()
+            if evaluates:
                 self._evaluate()
-                if s.early_stop and step >= s.early_stop * s.total:
-                    break
+            if logs and logs_last:
+                self._log_loss()
+            if evaluates and s.early_stop and step >= s.early_stop * s.total:
+                break
             if s.stopped and step >= s.stopped * s.total:
                 break
         counted = self._step - start if s.version > "5" else s.total
@@ -206,6 +211,10 @@ class Job:
             f"{s.accumulation * 8}\n  Total optimization steps = {s.total:,}\n"
             + (f"  Continuing training from global step {start}\n" if start else "")
         )
+
+    def _log_loss(self):
+        loss = {"loss": self._value("train/loss"), "grad_norm": self.rng.random()}
+        self._log(loss | {"learning_rate": self.settings.learning_rate(self._step)})
 
     def _evaluate(self):
         for name in self.settings.eval_sets:

@@ -11,6 +11,7 @@ from math import inf
 import numpy as np
 
 from tlsync.adapters.huggingface.console.bars import Frames, redrawn_bars, restarts
+from tlsync.adapters.huggingface.console.copies import EPOCH_ROUNDING, RELATIVE_ROUNDING, once_each
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.console.transcript import Lines, Marks, Transcript
 from tlsync.adapters.huggingface.records import Kind
@@ -20,8 +21,6 @@ from tlsync.errors import ReadError
 from tlsync.model import Ints
 
 MAX_TRAININGS = 2000
-# One line may print an epoch in full and the next rounded.
-_EPOCH_ROUNDING = 0.0051
 
 
 @dataclass(frozen=True)
@@ -84,7 +83,7 @@ class Attempt:
 def attempts_in(transcript: Transcript, stderr: Transcript | None) -> list[Attempt]:
     if not len(transcript.lines):
         return []
-    lines = _once_each(transcript.lines)
+    lines = once_each(transcript.lines)
     beside = stderr or transcript
     bars = redrawn_bars(beside.frames)
     begins = [] if stderr else [bar.begin for bar in bars]
@@ -108,31 +107,6 @@ def attempts_in(transcript: Transcript, stderr: Transcript | None) -> list[Attem
     return _with_banners(attempts, marks.banners)
 
 
-def _once_each(lines: Lines) -> Lines:
-    """Without the copies that other nodes, a callback or a printed history add."""
-    stated = lines.records.having("step")
-    if stated.any() and not stated[lines.kind == Kind.LOSS].all() and not stated[0]:
-        lines = lines.take(np.flatnonzero(~stated))
-    records, is_loss = lines.records, lines.kind == Kind.LOSS
-    losses = [key for key in records.by_key if key.endswith("loss")]
-    value = records.values("loss", *losses)
-    repeats = (np.diff(lines.kind) == 0) & np.isclose(value[1:], value[:-1], rtol=5e-4, atol=0)
-    repeats &= ~(np.abs(np.diff(records.values("epoch"))) > _EPOCH_ROUNDING)
-    for key in ("grad_norm", "learning_rate"):
-        other = records.values(key)
-        repeats &= ~(np.abs(np.diff(other)) > 5e-4 * np.abs(other[1:]))
-    ends = np.flatnonzero(np.append(~repeats, True))
-    lengths = np.diff(ends, prepend=-1)
-    # A stuck loss repeats too, but not every value of a curve.
-    telling = is_loss[ends] if is_loss[ends].sum() > 1 else lines.kind[ends] != Kind.RESULT
-    varies = np.nan_to_num(np.diff(value[ends[telling]])).any()
-    is_first_record = len(ends) == 1 and value[0] != 0
-    copies = lengths[telling][:-1].min() if varies else len(lines) if is_first_record else 1
-    from_the_end = np.repeat(ends, lengths) - np.arange(len(lines))
-    kept = np.where(lines.kind == Kind.SUMMARY, from_the_end == 0, from_the_end % copies == 0)
-    return lines.take(np.flatnonzero(kept | (lines.kind == Kind.RESULT)))
-
-
 def _cuts(lines: Lines, launch: Ints) -> list[int]:
     """A call ends where the epoch falls back, at a new launch, or after its summary."""
     rows = np.flatnonzero(lines.kind != Kind.RESULT)
@@ -140,7 +114,7 @@ def _cuts(lines: Lines, launch: Ints) -> list[int]:
         return []
     kind, epoch = lines.kind[rows], lines.records.values("epoch")[rows]
     change = np.diff(epoch)
-    rounding = np.maximum(_EPOCH_ROUNDING, epoch[1:] * 5e-4)
+    rounding = np.maximum(EPOCH_ROUNDING, epoch[1:] * RELATIVE_ROUNDING)
     both_losses = (kind[1:] == Kind.LOSS) & (kind[:-1] == Kind.LOSS)
     new = (change < np.where(both_losses, 0, -rounding)) | (np.diff(launch[rows]) != 0)
     # The script's own `evaluate()` calls follow a summary, at its epoch.

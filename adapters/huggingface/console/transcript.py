@@ -27,6 +27,7 @@ _BANNER = b" steps = ", printed.BANNER_TOTAL
 _TABLE = b" metrics *****", printed.TABLE
 # A printed history, or `TrainOutput(metrics={...})`, repeats what was printed before.
 _INSIDE_A_VALUE = (b"[", b"}, ", b"metrics=")
+_FRAME_ENDS = (b"/s]", b"/it]")
 _PREFIX_BYTES = 120
 
 
@@ -94,10 +95,10 @@ def transcribe(texts: Iterable[bytes]) -> Transcript:
     numbers, clocks = [np.empty((3, 0), np.int64)], [np.empty(0)]
     offset = 0
     for block in map(Block, texts):
-        starts, cells, kinds, openers = _records(block, marks)
+        cells, starts, kinds, openers, clock = _records(block, marks)
         collector.add(cells)
         numbers.append(np.stack([kinds, starts + offset, openers]))
-        clocks.append(_clocks(block, starts))
+        clocks.append(clock)
         before = [*starts[kinds == Kind.SUMMARY].tolist(), *_note_marks(block, offset, marks)]
         sampler.add(block, offset, starts, before)
         offset += len(block.text)
@@ -106,28 +107,33 @@ def transcribe(texts: Iterable[bytes]) -> Transcript:
     return Transcript(lines, sampler.finish(), marks)
 
 
-def _records(block: Block, marks: Marks) -> tuple[Ints, Cells, Ints, Ints]:
-    """The block's dicts and tables in order: their starts, numbers, kinds and openers."""
-    dicts = dicts_in(block)
-    keys = list(map(tuple, dicts.shapes))
-    kinds = np.fromiter(map(printed.kind_of, keys), np.int64)[dicts.shape]
-    openers = np.fromiter((hash(each[:1]) for each in keys), np.int64)[dicts.shape]
-    for row, before in _prefixes(block, dicts.starts):
-        if before.endswith(_INSIDE_A_VALUE):
-            kinds[row] = printed.FOREIGN
-        marks.buffered |= before.rstrip(b" ").endswith((b"/s]", b"/it]"))
-    for row in np.flatnonzero((kinds == Kind.LOSS) | (kinds == Kind.SUMMARY))[-1:]:
-        marks.quoted = isinstance(dicts.shapes[dicts.shape[row]].get("epoch"), str)
+def _records(block: Block, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Floats]:
+    """The block's dicts and tables in order: their numbers, starts, kinds, openers and clocks."""
+    dicts, tables = dicts_in(block), list(_find(_TABLE, block))
+    # A table is a shape of its own.
+    shapes = [*dicts.shapes, *map(printed.parse_table, tables)]
+    shape = np.append(dicts.shape, np.arange(len(dicts.shapes), len(shapes)))
+    starts = np.append(dicts.starts, np.fromiter(map(re.Match.start, tables), np.int64))
+    kind_of_shape = [printed.kind_of(tuple(entry)) for entry in dicts.shapes]
+    kinds = np.array(kind_of_shape + [Kind.RESULT] * len(tables), np.int64)[shape]
+    openers = np.array([hash(next(iter(entry), "")) for entry in shapes], np.int64)[shape]
 
-    tables = list(_find(_TABLE, block))
-    cells = Cells.of([*dicts.shapes, *map(printed.parse_table, tables)])
-    shape = np.append(dicts.shape, np.arange(len(tables)) + len(dicts.shapes))
-    starts = np.append(dicts.starts, np.array([table.start() for table in tables], np.int64))
-    kinds = np.pad(kinds, (0, len(tables)), constant_values=Kind.RESULT)
-    openers = np.pad(openers, (0, len(tables)))
+    stamps = {}
+    for row, prefix in _prefixes(block, starts):
+        if prefix.endswith(_INSIDE_A_VALUE):
+            kinds[row] = printed.FOREIGN
+        if stamp := printed.CLOCK.search(prefix):
+            stamps[row] = stamp[0]
+        marks.buffered |= row < len(dicts.starts) and prefix.rstrip(b" ").endswith(_FRAME_ENDS)
+    clocks = np.full(len(starts), np.nan)
+    clocks[list(stamps)] = printed.unix_times(list(stamps.values()))
+    for row in np.flatnonzero((kinds == Kind.LOSS) | (kinds == Kind.SUMMARY))[-1:]:
+        marks.quoted = isinstance(shapes[shape[row]].get("epoch"), str)
+
     rows = np.argsort(starts, kind="stable")
     rows = rows[kinds[rows] != printed.FOREIGN]
-    return starts[rows], dicts.filled(cells.take(shape[rows]), rows), kinds[rows], openers[rows]
+    cells = dicts.filled(Cells.of(shapes).take(shape[rows]), rows)
+    return cells, starts[rows], kinds[rows], openers[rows], clocks[rows]
 
 
 def _prefixes(block: Block, starts: Ints) -> Iterator[tuple[int, bytes]]:
@@ -135,18 +141,6 @@ def _prefixes(block: Block, starts: Ints) -> Iterator[tuple[int, bytes]]:
     rows = np.flatnonzero(block.codes[starts - 1] != ord("\n"))
     for row, at in zip(rows.tolist(), starts[rows].tolist(), strict=True):
         yield row, block.text[max(0, at - _PREFIX_BYTES) : at].rpartition(b"\n")[2]
-
-
-def _clocks(block: Block, starts: Ints) -> Floats:
-    """The time that a logger put before each record."""
-    stamps = {
-        row: match[0]
-        for row, prefix in _prefixes(block, starts)
-        if (match := printed.CLOCK.search(prefix))
-    }
-    clocks = np.full(len(starts), np.nan)
-    clocks[list(stamps)] = printed.unix_times(list(stamps.values()))
-    return clocks
 
 
 def _note_marks(block: Block, offset: int, marks: Marks) -> list[int]:

@@ -77,6 +77,9 @@ class Puzzle:
         before, after = self.kind[:-1], self.kind[1:]
         regular = (before <= Kind.EVAL) & (np.diff(self.event) > 0)
         advances = regular & ((after == Kind.LOSS) | ((after == before) & (after == Kind.EVAL)))
+        # Once an epoch, though, a loss is logged after all else at its step.
+        if self.epochs[self.events(Kind.LOSS)[:-1]].are_whole().all():
+            advances &= before == after
         advances |= (np.diff(self.epochs.printed) > 0) & (after != Kind.EXTRA)
         return np.cumsum(np.append(0.0, advances))
 
