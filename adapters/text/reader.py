@@ -19,13 +19,15 @@ MAX_LOOKS_AT_A_WORD = 2000
 
 _WORDS = (
     "loss step epoch iter acc val train test reward episode score cost mse mae err learn trl ppl "
-    "batch round auc psnr lr 损失 准确率"
+    "batch round auc psnr lr return fitness 损失 准确率"
 )
 _NUMBER_AFTER = re.compile(
     rb"[^\n\r\d]{0,30}?[\s:=(\['\"#\x80-\xff][-+]?(?:\d|nan)[^\n\r]{0,40}|[a-z]{0,5}\d[^\n\r]{0,40}"
 )
 _FRACTION = re.compile(rb"\d\.\d|\de-\d|reward|episod")
-_ROWS_BELOW = re.compile(rb"[^\n]{0,300}\n(?:[-+|=: ]*\n)?[ |\t]*\d[\d\s|/.,:e%+-]{6}")
+_ROWS_BELOW = re.compile(
+    rb"[^\n]{0,300}\n(?:[-+|=: \x80-\xff]*\n)?[ |\t\x80-\xff]*\d[\d\s|/.,:e%+\x80-\xff-]{6}"
+)
 _DOCUMENT = re.compile(
     rb"\n(?:```|(?:def|class) \w+[(:]|import \w[\w.]*(?: as \w+)?;?\n|from [\w.]+ import |#include "
     rb"|#!/|\.\. code-block|\[tool\.|#{1,3} [A-Z][\w ]*\n\n)"

@@ -61,6 +61,8 @@ def shaped(block: bytes) -> Shaped:
         block = _BACKSPACES.sub(b"\r", block)
     if SLOT in block or b"\r" in block:
         block = block.translate(bytes.maketrans(b"\0\r", b" \n"))
+    if b"Infinity" in block:
+        block = block.replace(b"Infinity", b"inf")
     text = b"".join((_MARGIN, block, _MARGIN))
     codes = np.frombuffer(text, np.uint8)
     outside = ~_numbers(codes)
@@ -122,7 +124,11 @@ def _numbers(codes: Bytes) -> Mask:
     # The dot of `net.0` and the last of `loss....5` are not decimal points.
     inside[1:-1] |= dot[1:-1] & digit[2:] & ~(letter[:-2] | dot[:-2])
     sign[1:-1] &= inside[2:]
-    exponent = (lower[1:-1] == ord("e")) & digit[:-2] & (digit[2:] | sign[2:])
+    exponent = (lower[1:-1] == ord("e")) & (digit[2:] | sign[2:])
+    # numpy spells 0.0005 as `5.e-04`.
+    bare_dot = dot[1:-2] & digit[:-3] & exponent[1:]
+    inside[1:-2] |= bare_dot
+    exponent &= inside[:-2]
     word[1:-1] &= ~exponent
     inside[1:-1] |= exponent
     inside[1:] |= sign[1:] & ~word[:-1] & (codes[:-1] != codes[1:])

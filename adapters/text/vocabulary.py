@@ -9,7 +9,7 @@ from tlsync.names import split_of
 _LOSS_STEMS = "loss|perplex|reward|elbo|损失"
 _OTHER_STEMS = "accura|precision|recall|entropy|score|likelihood|error|准确率|精度"
 # These count only as a word of their own.
-_LOSS_WORDS = "cost|ppl|nll|mse|rmse|mae|bp[bcd]|rew|returns?|objective|xent"
+_LOSS_WORDS = "cost|ppl|nll|mse|rmse|mae|bp[bcd]|rew|returns?|objective|xent|fitness"
 _OTHER_WORDS = (
     "m?acc[s@]?|aacc|prec|top|err|auc|auroc|aucpr|f1|m?iou|dice|m?a[pr][sml]?|bleu|rouge[l]?"
     "|[wc]er|psnr|ssim|lpips|fid|kld?|ndcg|mrr|hr|r2|l[12]|mape|corr|mcc|eer|ce|bce"
@@ -25,20 +25,22 @@ RECORD_CUE = rf"(?i)(?:{_METRIC_CUE}|{_COUNTER_STEMS}|轮)[^\x00]{{0,50}}\x00"
 # What else is worth reading unless it is prose: a heading, a labelled number, a row or a rule.
 OTHER_CUE = (
     rf"(?i){_METRIC_CUE}|{_COUNTER_STEMS}|\b(?:train|e?val|test|optimiz|stop|copypaste|traceback)|轮"
-    r"|[:=|]\s*\x00|\x00[\s,]+(?:\w+ )?\x00|/\s*\||^\s*[-+|]{2}"
+    r"|(?:[:=|]|│)\s*\x00|\x00[\s,]+(?:\w+ )?\x00|/\s*\||^\s*[-+|]{2}"
 )
 PROSE_CUE = r"(?:[A-Za-z']+,? ){9}|(?:\x00[a-f]+){3}"
 
 _LOSS = re.compile(rf"{_LOSS_STEMS}|\b(?:{_LOSS_WORDS})\d*\b")
 _METRIC = re.compile(rf"{_LOSS.pattern}|{_OTHER_STEMS}|\b(?:{_OTHER_WORDS})\d*\b")
-_SETTING_OF_A_METRIC = re.compile(r"\b(?:scale|weights?|coeff?|lambda|type|thresh\w*|code|k)$")
+_SETTING_OF_A_METRIC = re.compile(
+    r"\b(?:scale|weights?|coeff?|lambda|type|thresh\w*|code|k|errors)$|packet"
+)
 _ABOUT_THE_OPTIMIZER = re.compile(r"\b(?:lr|learning ?rate|g(?:rad)? ?norm|mem\w*)\b")
 _HELD_OUT_BY_NATURE = re.compile(r"^(?:bbox |segm |coco )?m?a[pr][sml]?\d*\b")
 _NO_METRIC = re.compile(
-    r"\b(?:eta|etc|estimated|remain\w*|left|pid|port|rank|seed|v num|fold|trial|date"
-    r"|timestamp|line|version|workers?|device|cuda|id|idx|index|instances|labels|targets|support"
-    r"|patience|parameters|params|(?:batch|img|image|world|vocab|input) ?size|bsz|bs|seq ?len"
-    r"|epochs|warmup|freq|interval|period)\b"
+    r"\b(?:eta|etc|estimated|remain\w*|complete|progress|left|pid|port|rank|seed|v num"
+    r"|fold|trial|date|timestamp|line|version|workers?|device|cuda|id|idx|index|instances|labels"
+    r"|targets|support|patience|parameters|params|(?:batch|img|image|world|vocab|input) ?size"
+    r"|bsz|bs|seq ?len|epochs|warmup|freq|interval|period)\b"
     r"|\b(?:size|images|(?<!consumed )samples|examples)$"
     r"|^(?:gpu|node|client|run|n|num|count|iterations|steps|batches|total time)$"
 )
@@ -84,7 +86,9 @@ def is_loss(name: str) -> bool:
 
 def is_of_training(name: str) -> bool:
     """Whether `name` shows a training even without a counter, as a bare `accuracy` does not."""
-    return is_loss(name) or (is_metric(name) and split_of(name) == "train")
+    return (is_loss(name) and words(name) != "cost") or (
+        is_metric(name) and split_of(name) == "train"
+    )
 
 
 @_remembered

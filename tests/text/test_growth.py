@@ -10,6 +10,7 @@ UNSTEADY = {
     "lightgbm",
     "ranks-out-of-turn",
     "one-rank-lags",
+    "counter-closes-its-record",
     "second-fit-starts-later",
     "resume-near-the-start",
     "resume",

@@ -32,12 +32,13 @@ DIALECTS = (
     Dialect("hella", r"^(#) hella (#)$", r"\1 val hellaswag \2"),
     # litgpt repeats the last validation loss on every line, and its own loggers count `iter`.
     Dialect("loss train", r"(iter #) step # (\| loss train: #), val: \S+", r"\1 \2"),
-    # Megatron, and DeepSpeed's own lines, whose `step` is not the trainer's
+    # Megatron and DeepSpeed
     Dialect(
         "loss at", r"(validation|test) loss at (iteration #|the end of training)[^|]*", r"\1 \2 "
     ),
     Dialect("value:", r"\b(loss) value:", r"\1:"),
-    Dialect("step=", r"^.{0,40}\bstep=#, skipped=#, lr=.*|^.{0,40}\bepoch=#/micro_step=.*", ""),
+    Dialect("skipped=", r"^.{0,40}\b(step=#), skipped=#, lr=\[(#).*", r"\1 deepspeed_lr=\2"),
+    Dialect("micro_step=", r"^.{0,40}\bepoch=#/micro_step=.*", ""),
     # fairseq's `update` is a fraction of the epoch.
     Dialect("update:", r"(epoch: #), update: #", r"\1"),
     Dialect("num_updates", r"^(?:\w+ \| )?(epoch #): +# / # (?=.*num_updates)", r"\1 "),
@@ -51,8 +52,14 @@ DIALECTS = (
     Dialect("epoch:train", r"^(#)epoch:train:#-(#)batch:", r"epoch \1 batch \2,"),
     # Composer's `time/` values count from 0, beside its own counter.
     Dialect("train time/", r"^Train time/.*", ""),
+    # torchtune's bar is described as `epoch|step|Loss`.
+    Dialect("|loss:", r"^(#)\|(#)\|Loss: (#).*", r"epoch \1 step \2 Loss: \3"),
+    # skorch marks its checkpoints in a column that is otherwise blank.
+    Dialect(" cp ", r"^(epoch .*) cp ", r"\1"),
+    Dialect(" + ", r"^(#(?: +#)+) +\+ ", r"\1 "),
     # OpenMMLab
-    Dialect("(", r"\b(Epoch|Iter)\((train|val|test)\)", r"\2 \1"),
+    Dialect("(", r"\b(\w+)\((train|val|test)\)", r"\2 \1"),
+    Dialect("_copypaste", r"\w+_copypaste: [#\s]+", ""),
     # Detectron2 prints each result twice, and the `copypaste` lines have more digits.
     Dialect("copypaste", r"^copypaste: Task: (\w+)$", r"| \1/ | |"),
     Dialect("copypaste", r"^copypaste: ", "", ahead=True),
@@ -101,7 +108,13 @@ DIALECTS = (
     # Keras 1 and 2 with `verbose=2`, and a first epoch of unknown length
     Dialect(" - ", r"^#s(?: #[mu]?s/\w+)? - (?=\w+:)", ""),
     Dialect("unknown", r"^#/Unknown.*", ""),
+    # Home-made abbreviations
+    Dialect("tr_", r"\btr_(?=loss|acc)", "train_"),
+    Dialect("v", r"\b(?:va_|vld_|v_?)(?=loss|acc)", "val_"),
+    Dialect("t_", r"\btst_(?=loss|acc)", "test_"),
     # Chinese
+    Dialect("迭代", r"迭代(?:次数)?:? ?(#)", r" iteration \1 "),
+    Dialect("数", r"(?:训练次数|步数):? ?(#)", r" step \1 "),
     Dialect("轮", r"第 ?(#) ?轮|轮次:? ?(#)", r" epoch \1\2 "),
     Dialect("训练", r"训练集?(?=损失|准确率|精度)", r" train \g<0>"),
     Dialect("验证", r"验证集?(?=损失|准确率|精度)", r" val \g<0>"),

@@ -35,6 +35,9 @@ def form_of(
     if not (metrics or style is Style.BOX or _is_heading(meaning, said)):
         return None
 
+    # A fold's result is a row of a final table.
+    if said.startswith("fold") and not (meaning.epoch or meaning.count) and metrics:
+        return None
     if metrics and CLOSING.search(said) and not (meaning.epoch or meaning.count):
         style = Style.CLOSING
     split = meaning.split if metrics else split_in(said)

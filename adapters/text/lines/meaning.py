@@ -17,7 +17,18 @@ MAX_TAG_WORDS = 3
 
 _SPLIT_VERBS = {"validating": "eval", "evaluating": "eval", "validate": "eval", "evaluate": "eval"}
 _STATISTICS = {"avg", "average", "mean", "std", "min", "max", "median", "ema", "smoothed"}
-_FILLER = {*SPLITS, *_SPLIT_VERBS, "set", "results", "result", "metrics", "at", "on", "of", "the"}
+_FILLER = {
+    *SPLITS,
+    *_SPLIT_VERBS,
+    "set",
+    "results",
+    "result",
+    "metrics",
+    "at",
+    "on",
+    "of",
+    "the",
+}
 _TRAILING_PROSE = re.compile(
     r"\s+(?:at|after|for|in|of|on)(?: the)?(?: end of)?\s*$", re.IGNORECASE
 )
@@ -47,6 +58,7 @@ class Meaning:
     _carried: str | None = None
     # A metric's name that a later value may refer to: `loss at step 5: 0.3`, `loss: train 0.3`.
     _subject: str = ""
+    _shares_a_name: bool = False
 
     def read(self, pairs: Iterable[Pair]) -> None:
         for pair in pairs:
@@ -67,6 +79,8 @@ class Meaning:
                 self._unnamed.append(pair)
                 self.said += f" {text}"
                 self._split = split_in(text) or self._split
+            elif words(text) == "fold":
+                self.said += " fold"
             elif not CHATTER.search(words(text)):
                 self._metric(pair)
             if not (label.is_epoch or label.counter or self.metrics):
@@ -137,8 +151,10 @@ class Meaning:
         label = pair.label
         text = self.line.plain(label.text)
         alias = self.aliases.get(text)
-        refers_back = not alias and (words(text) in _STATISTICS or words(text) in SPLITS)
-        if not text and (self.metrics or (not label.explicit and "," not in label.context)):
+        is_bare = words(text) in _STATISTICS or words(text) in SPLITS
+        is_bare |= bool(label.counter) and not self.metrics
+        refers_back = is_bare and not alias
+        if not text and (self.metrics or not self.line.has_fraction(pair.number)):
             return
         if vocabulary.is_elapsed(text):
             unit = self.line.text.partition(pair.number)[2].lstrip()
@@ -146,12 +162,16 @@ class Meaning:
                 self.line.values[Role.ELAPSED] = self.line.value(pair.number)
             return
         subject = self._subject if refers_back or not text else ""
+        # `Loss: 0.3, Train: 91%` names another metric. `loss train: 0.3, val: 0.4` does not.
+        if self.metrics and split_of(text) and not split_of(subject) and not self._shares_a_name:
+            subject = ""
         if subject and split_of(text):
             subject = " ".join(w for w in re.split(r"[\s_]", subject) if w.lower() not in SPLITS)
         name = f"{subject} {text}".strip()
         if not any(map(str.isalpha, name)) or label.is_prose or vocabulary.is_junk(name):
             return
         self.line.name(label.text)
+        self._shares_a_name = bool(subject)
         if not refers_back:
             self._subject = text
 

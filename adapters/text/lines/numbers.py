@@ -4,6 +4,8 @@ import re
 
 from tlsync.adapters.text.lines.line import NUMBER, Line, as_name, pattern
 
+_TWO_SPLITS = r"\((train\w*) ?[,/] ?(val\w*|test)\)"
+_TWO_VALUES = r": \(?(#)%? ?[,/] ?(#)\)?"
 # A character that the line must hold, a pattern, and what it becomes.
 _REWRITES = (
     # tensor(0.3, device='cuda:0') and np.float64(0.3)
@@ -22,6 +24,16 @@ _REWRITES = (
     ("/", r"(acc\w*[\s:=]{1,3})#/# ?[(=] ?(#)%?\)?", r"\1\2"),
     # Train/Valid acc: 0.9/0.8
     ("/", r"\b(\w+)/(\w+) (\w+): (#)%? ?/ ?(#)", r"\1 \3: \4, \2 \3: \5"),
+    # (train, val) loss: (0.3, 0.4) and loss (train/val): 0.3 / 0.4
+    ("(", rf"{_TWO_SPLITS} (\w+){_TWO_VALUES}", r"\1 \3: \4, \2 \3: \5"),
+    ("(", rf"\b(\w+) {_TWO_SPLITS}{_TWO_VALUES}", r"\2 \1: \4, \3 \1: \5"),
+    ("(", r"\b(\w+): (#) \((train\w*)\),? (#) \((val\w*|test)\)", r"\3 \1: \2, \5 \1: \4"),
+    ("/", rf"\b(loss|acc)/(loss|acc\w*){_TWO_VALUES}", r"\1: \3, \2: \4,"),
+    # A value that is missing ends its label.
+    ("", r"(?<=[\s:=])(?:None|N/A|null|overflow)(?= \w+[\s:=]+#)", "~"),
+    # Epoch 1:25/100 and [3|8]
+    ("/", r"(epoch #):(?=#/)", r"\1 "),
+    ("|", r"\[(#)\|(#)\]", r"[\1/\2]"),
     # 50/200 (25%)
     ("%", r"(#/ *#) ?\( *#%\)", r"\1"),
     # Spreads, and durations such as 1m 5s
@@ -34,13 +46,16 @@ _REWRITES = (
     # After 200 steps,
     (
         "",
-        r"(^|\bafter |\[)(#)(?:st|nd|rd|-?th)? (?:training )?(epoch|step|iter)\w*"
+        r"(^|\bafter |\[)(#)(?:st|nd|rd|-?th)? (?:training )?(epoch|step|iter)\w*(?:\(s\))?"
         r"(?!: ?#(?!\w))(?= ?[,:|\]])",
         r"\1\3 \2",
     ),
     # Epoch7
+    ("B", r"(?-i:\b(E#),? B(?=#))", r"\1 batch "),
     ("", r"(?<![\w/#])(epoch|ep|step|iter|iteration|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
 )
+_TUPLES = pattern(r"\w{0,20}[(\[]{1,3}\w+, #")
+_NAME_THEN_VALUE = pattern(r"([a-z]), (?=#)")
 _COMMAS = pattern(r"(?<![#,])#(?:,#)+")
 _CLOCK = pattern(r"(?<![\w@-])#(?::#)+")
 _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
@@ -57,6 +72,8 @@ _AVERAGE = pattern(r"(#)[a-z%]{0,3} ?\( *(#)[^()=:]{0,30}\)")
 def sort_numbers(line: Line) -> None:
     """Leave one number in the text for each value."""
     text = _GLUED_VALUE.sub(lambda m: m[0] if line.is_whole(m[2]) else f"{m[1]} {m[2]}", line.text)
+    if _TUPLES.match(text):
+        text = _NAME_THEN_VALUE.sub(r"\1: ", text)
     for sign, found, instead in _REWRITES:
         if sign in text:
             text = pattern(found).sub(instead, text)

@@ -41,7 +41,7 @@ _LEVEL = pattern(
 )
 _MESSAGE = pattern(r"\b(?:epoch|step|iter\w*|loss)\W{0,3}#")
 _SOURCE = pattern(
-    r"(?<![^\s\[(|=:])(?:"
+    r"(?<=#)/\w+/\S{1,200}\.py:#.*|(?<![^\s\[(|=:])(?!#/)(?:"
     r"[^\s\[(|,:]{0,200}\.(?:py|cpp|cc|pth?|ckpt|h#|hdf#|keras|pkl|bin|json|safetensors|png|jpg)\b"
     r"(?:(?::|\[line:|, line )#)?(?::\w+)?"
     r"|[\w.]{1,80}:[\w<>]{1,80}:#(?= - )|(?:[a-z]:\\|\.{0,2}/[\w.]{1,80}/|https?://)\S*)"

@@ -42,13 +42,15 @@ def row_pairs(text: str, heading: Heading) -> list[Pair]:
     """A row's values with the names above them. Nothing if the header does not fit."""
     cells = _row_cells(text)
     headers = (_cells(heading.header, gaps) for gaps in (_WIDE_GAPS, _GAPS))
-    names = next((names for names in headers if len(names) == len(cells)), None)
+    split = next((cell for cell in cells if cell.lower() in SPLITS), "")
+    # The column of splits may have no heading.
+    widths = (len(cells), len(cells) - (cells[0] == split))
+    names = next((names for names in headers if len(names) in widths), None)
     if names is None or ("|" in text) != ("|" in heading.header):
         return []
-    split = next((cell for cell in cells if cell.lower() in SPLITS), "")
     return [
         pair._replace(label=label_in(f"{split}, {heading.section}{name}:"))
-        for name, cell in zip(names, cells, strict=True)
+        for name, cell in zip(names, cells[-len(names) :], strict=True)
         for pair in pairs_in(cell)
     ]
 

@@ -111,7 +111,8 @@ def _keeps_time_with(records: Records, main: Records) -> bool:
 def _from_batches(
     main: Records, epochs: Floats, groups: list[Records], hints: Hints, first_epoch: float | None
 ) -> Axis:
-    counts, stride = main.counts, stride_of(main.counts)
+    counts = main.counts
+    stride = stride_of(counts) if counts.min() < counts.max() else max(counts[0], 1)
     from_zero = bool(counts.min() == 0)
     origin = _origin(epochs, first_epoch, from_zero=from_zero)
     ends = last_of_each(np.maximum.accumulate(epochs))

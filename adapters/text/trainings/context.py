@@ -8,6 +8,7 @@ import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Form, Role, Style
 from tlsync.adapters.text.records import Points, Records, before, first_of_each, last_of_each
+from tlsync.adapters.text.trainings.attempts import counts_batches
 from tlsync.adapters.text.trainings.twins import told_apart
 from tlsync.model import Floats, Ints
 
@@ -112,7 +113,7 @@ def _with_splits(records: Records, groups: list[Records]) -> Records:
     order = np.argsort(lines, kind="stable")
     owners = np.repeat(np.arange(len(others) + 1), [1, *map(len, others)])[order]
     splits = np.array(["", *(g.form.split if g.form.held_out else "" for g in others)])
-    announces = np.array([False, *(not g.form.has_metrics for g in others)])
+    announces = np.array([False, *(not g.form.has_metrics or _is_a_pass(g) for g in others)])
 
     metrics = {}
     for metric, points in records.metrics.items():
@@ -133,6 +134,10 @@ def _with_splits(records: Records, groups: list[Records]) -> Records:
     return replace(records, metrics=metrics)
 
 
+def _is_a_pass(records: Records) -> bool:
+    return counts_batches(records) and Role.TOTAL in records.numbers
+
+
 def _epoch_source(groups: list[Records]) -> Records | None:
     """Of the lines that give most epochs, the first. Others may count from another number."""
     counted = {g: (np.diff(g.epochs) > 0).sum() + 1 for g in groups if g.epochs is not None}
@@ -150,7 +155,9 @@ def _with_epochs(records: Records, source: Records | None) -> Records:
     if source is None or source.epochs is None:
         is_per_epoch = restarts.any() and (is_bar or records.form.counter is Counter.BATCH)
         return (
-            records.with_number(Role.EPOCH, np.cumsum(restarts) + 1.0) if is_per_epoch else records
+            records.with_number(Role.EPOCH, np.cumsum(restarts, dtype=np.float64) + 1)
+            if is_per_epoch
+            else records
         )
 
     epochs, above = source.epochs, before(source.lines, records.lines)

@@ -50,8 +50,7 @@ class Reading:
         axis = axis_of(groups, self.hints, self._first_epoch)
         if axis is None:
             return None
-        placer = Placer(axis, live)
-        series = [placed for group in groups for placed in placer.place(group)]
+        series = list(Placer(axis, groups, live).series())
         if not self.hints.pattern:
             series = [placed for placed in series if is_wanted(placed, axis)]
         if not any(self.hints.pattern or shows_training(placed, axis) for placed in series):

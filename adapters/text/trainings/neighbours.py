@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from tlsync.adapters.text.layout import Form, Metric
-from tlsync.adapters.text.records import before, first_of_each, stride_of
+from tlsync.adapters.text.records import Records, before, first_of_each, stride_of
 from tlsync.adapters.text.trainings.axis import Axis
+from tlsync.adapters.text.vocabulary import is_loss
 from tlsync.model import Ints, StepBasis
 
 NO_STEP = -1
@@ -24,16 +25,24 @@ class Anchors(NamedTuple):
     steps: Ints
     # The step of a summary that follows each.
     summary_steps: Ints
+    # The training's own values come before the first of them, so they close their records.
+    close_records: bool
 
     @classmethod
-    def of(cls, axis: Axis) -> Anchors:
+    def of(cls, axis: Axis, groups: list[Records]) -> Anchors:
         lines = np.concatenate([group.lines for group in axis.steps])
         order = np.argsort(lines, kind="stable")
         steps = summary_steps = np.concatenate(list(axis.steps.values()))[order]
         if axis.summary_steps is not None:
             summaries = {**axis.steps, axis.main: axis.summary_steps}
             summary_steps = np.concatenate(list(summaries.values()))[order]
-        return cls(axis, lines[order], steps, summary_steps)
+        close_records = any(
+            is_loss(metric.name) and group.lines_of(points)[0] < lines[order[0]]
+            for group in groups
+            for metric, points in group.metrics.items()
+            if not metric.held_out and len(points.values) == len(axis.main)
+        )
+        return cls(axis, lines[order], steps, summary_steps, close_records)
 
     def keeps_pace(self, lines: Ints) -> bool:
         """Whether these lines come with most steps, and not once an epoch."""
@@ -78,5 +87,5 @@ class Anchors(NamedTuple):
         # A heading comes first in its record, so an evaluation before it is a baseline.
         is_summary = main.form.has_metrics and main.lines[0] == self.lines[0]
         if lines[-1] < self.lines[-1]:
-            return not metric.held_out or (is_summary and len(lines) > 1)
+            return not metric.held_out or self.close_records or (is_summary and len(lines) > 1)
         return is_summary and not metric.held_out and self.lines[0] - lines[0] <= MAX_LINES_AHEAD

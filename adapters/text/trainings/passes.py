@@ -45,22 +45,19 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
         return False
     if counts_batches(records) and records.epochs is not None and not records.has_known_metric:
         return True
+    counts, total = records.counts, records.totals[0]
+    if len(counts) > 1 and counts.min() == counts.max():
+        return True
     if training is not None and training.form.counter:
-        if _follows_the_counter_of(training, records):
-            return False
-        if records.totals[0] < training.totals[0]:
+        # `step 500 val loss` comes after the training's step 500, or its last one logged.
+        above = training.counts[np.maximum(before(training.lines, records.lines), 0)]
+        if np.array_equal(total, training.totals[0], equal_nan=True):
+            if (counts >= above).mean() > 0.75:
+                return False
+        elif total < training.totals[0] or total < above[-1]:
             return True
-    counts, has_epochs = records.counts, records.epochs is not None
-    stands_still = has_epochs and len(counts) > 1 and counts[0] == counts[-1]
-    is_a_batch = counts_batches(records) and (has_epochs or np.isfinite(records.totals[0]))
-    return bool(stands_still or is_a_batch or records.restarts.sum() > 1)
-
-
-def _follows_the_counter_of(training: Records, records: Records) -> bool:
-    """`step 500 val loss` comes after the training's step 500, or its last one logged."""
-    above = training.counts[np.maximum(before(training.lines, records.lines), 0)]
-    same_total = np.array_equal(records.totals[:1], training.totals[:1], equal_nan=True)
-    return same_total and bool((records.counts >= above).mean() > 0.75)
+    is_a_batch = counts_batches(records) and (records.epochs is not None or np.isfinite(total))
+    return bool(is_a_batch or records.restarts.sum() > 1)
 
 
 def _pass_ends(records: Records, training: Records | None) -> Records:

@@ -38,15 +38,17 @@ class Placed:
 @dataclass
 class Placer:
     axis: Axis
+    groups: list[Records]
     live: bool
 
-    def place(self, records: Records) -> Iterator[Placed]:
-        if records in self.axis.steps:
-            yield from self._at_own_steps(records, self.axis.steps[records])
-            return
-        for metric, points in records.metrics.items():
-            if placed := self._by_neighbours(records, metric, points):
-                yield placed
+    def series(self) -> Iterator[Placed]:
+        for records in self.groups:
+            if records in self.axis.steps:
+                yield from self._at_own_steps(records, self.axis.steps[records])
+                continue
+            for metric, points in records.metrics.items():
+                if placed := self._by_neighbours(records, metric, points):
+                    yield placed
 
     def _at_own_steps(self, records: Records, steps: Ints) -> Iterator[Placed]:
         whole = self._in_order(steps)
@@ -75,7 +77,7 @@ class Placer:
 
     @cached_property
     def _anchors(self) -> Anchors:
-        return Anchors.of(self.axis)
+        return Anchors.of(self.axis, self.groups)
 
     def _by_neighbours(self, records: Records, metric: Metric, points: Points) -> Placed | None:
         main, form, lines = self.axis.main, records.form, records.lines_of(points)

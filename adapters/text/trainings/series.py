@@ -8,6 +8,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Role, Style
+from tlsync.adapters.text.records import Records, stride_of
 from tlsync.adapters.text.trainings.axis import Axis
 from tlsync.adapters.text.trainings.clock import Clock
 from tlsync.adapters.text.trainings.placing import Placed
@@ -33,10 +34,19 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
     measured = _is_measured(placed)
     if named:
         is_own = placed.records in axis.steps
-        return is_own and measured and len(placed) > 2 and not is_timing(name)
+        is_curve = is_own and measured and len(placed) > 2 and not is_timing(name)
+        return is_curve and _counts_like_a_training(main)
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
     return measured and is_of_training(name) and not placed.metric.held_out
+
+
+def _counts_like_a_training(main: Records) -> bool:
+    """Any program has a step 1, 2 and 3. Few have epochs, a learning rate, or log every tenth."""
+    if main.epochs is not None or main.form.counter in (Counter.EPISODE, Counter.ITERATION):
+        return True
+    has_optimizer = any(metric.split == "train" for metric in main.metrics)
+    return has_optimizer or (main.form.counter is not Counter.BATCH and stride_of(main.counts) > 1)
 
 
 def is_wanted(placed: Placed, axis: Axis) -> bool:
@@ -115,9 +125,11 @@ def _precedence(parts: list[Placed]) -> tuple[int, ...]:
 
 def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
     split, _, leaf = name.partition("/")
-    if placed.records.form.style is Style.BAR or placed.records.form.averaged:
+    form = placed.records.form
+    if form.style is Style.BAR or form.averaged:
         return f"{name}_running"
-    if placed.records.form.has_epoch and winner.per_step and not placed.records.form.counter:
+    ends_an_epoch = form.has_epoch or (winner.records.form.has_epoch and not placed.per_step)
+    if ends_an_epoch and winner.per_step and not form.counter:
         return f"{name}_epoch"
     if placed.metric.tag and placed.metric.tag != winner.metric.tag:
         return canonical(f"{placed.metric.tag} {leaf}", split)
