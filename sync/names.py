@@ -13,6 +13,7 @@ SYNONYMS = {"lr": "learning_rate", "learningrate": "learning_rate", "acc": "accu
 
 _SPLIT_IN_CAMEL_CASE = re.compile(rf"^((?i:{'|'.join(SPLITS)}))(?=[A-Z][a-z])")
 _SEPARATORS = re.compile(r"([\s_/]+|[.-](?!\d)\s*)")
+_PERCENT = re.compile(r"(?<=\w) ?[(\[]%[)\]]$")
 # mAP, mIoU, AP50 and AR@100 are known by their letter case.
 _KEEPS_ITS_CASE = re.compile(r"mA[PR]|IoU|^A[PR](?![A-Za-z]{2})")
 
@@ -24,7 +25,7 @@ def canonical(key: str, split: str | None = None) -> str:
     `split` is what the line or block says ("train", "eval" or "test"). A split word in the key
     itself outranks it.
     """
-    pieces = _SEPARATORS.split(_SPLIT_IN_CAMEL_CASE.sub(r"\1_", key.strip()))
+    pieces = _SEPARATORS.split(_SPLIT_IN_CAMEL_CASE.sub(r"\1_", _PERCENT.sub("", key.strip())))
     name, own_split = "", None
     joint = ""
     for word, separator in zip(pieces[::2], [*pieces[1::2], ""], strict=True):

@@ -63,7 +63,7 @@ _SHAPES = {
 }
 # How the name of a credential can end, in lower case.
 _NAME_CUES = (b"token", b"key", b"pass", b"pw", b"secret", b"cred", b"auth", b"cookie", b"sig")
-_COLOUR = rb"(?:\x1b\[[\d;]{0,20}m){0,4}+"
+_COLOUR = rb"(?>(?:\x1b\[[\d;]{0,20}m){0,4})"
 # What stands between a name and its value.
 _SIGN = b"|".join(
     (
@@ -83,8 +83,9 @@ _AFTER_CUE = rb"(?!(?<=token)[si])[\w-]{0,32}+(?=\\?['\"]?\]?%b(%b)%b[ \t]*+%b()
     _COLOUR,
 )
 _VALUE = (
-    rb"(?i:(?:bearer|basic|token) )?(?:(?:[bu]|\w{0,16}\()?(\\?['\"])((?:(?!\1)(?:\\.|[^\n]))*+)"
-    rb"|(\[[^\]\n]*\]?|\{[^}\n]*\}?|(?:(?![,;&][\w-]{1,64}=|[,;)\]}'\"]{1,8}(?:\s|$))[^\s\x1b])++))"
+    rb"(?i:(?:bearer|basic|token) )?(?:(?:[bu]|\w{0,16}\()?(\\?['\"])((?>(?:(?!\1)(?:\\.|[^\n]))*))"
+    rb"|(\[[^\]\n]*\]?|\{[^}\n]*\}?"
+    rb"|(?>(?:(?![,;&][\w-]{1,64}=|[,;)\]}'\"]{1,8}(?:\s|$))[^\s\x1b])+)))"
 )
 _PASSWORD_LINE = r"(?i)(?:^|\n) *\w*pass(?:word|phrase)$"
 _URL_SECRETS = r"(?i)[?&;](?:[\w-]*signature|sig|key)$"

@@ -47,7 +47,7 @@ def mlflow_server(folder, backend=None, *, workers=2, python=sys.executable):
             connection.request("GET", "/api/2.0/mlflow/experiments/get?experiment_id=0")
             return connection.getresponse().status == 200
 
-    with _running(command, folder / "server.log", is_ready, cwd=folder, env=environment):
+    with running(command, folder / "server.log", is_ready, cwd=folder, env=environment):
         yield f"http://{HOST}:{port}"
 
 
@@ -79,7 +79,7 @@ def postgres(folder):
 
         uri = f"postgresql+psycopg2://tlsync:{password}@{HOST}:{port}/postgres"
         command = [programs / "postgres", "-D", "data", "-h", HOST, "-p", port, "-k", ""]
-        with _running(command, folder / "postgres.log", is_ready, signal.SIGQUIT, **how):
+        with running(command, folder / "postgres.log", is_ready, signal.SIGQUIT, **how):
             yield uri
 
 
@@ -106,7 +106,7 @@ def _postgres_programs():
 
 
 @contextmanager
-def _running(command, log, is_ready, stop=signal.SIGKILL, **how):
+def running(command, log, is_ready, stop=signal.SIGKILL, **how):
     with log.open("wb") as output:
         process = subprocess.Popen(
             list(map(str, command)), stdout=output, stderr=output, start_new_session=True, **how

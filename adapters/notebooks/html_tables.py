@@ -14,7 +14,7 @@ _COUNTER_FIRST = re.compile(
     r"<table[^<>]*+>\s*+(?:<thead[^<>]*+>\s*+)?<tr[^<>]*+>\s*+<t[hd][^<>]*+>\s*+"
     r"(?i:epochs?|steps?|iter(?:ation)?s?)\s*+<"
 )
-_CELL = re.compile(r"<t[hd](?: [^<>]*+)?>(?:<(?:b|i|strong|span)\b[^<>]*+>)*+([^<]*+)")
+_CELL = re.compile(r"<t[hd](?: [^<>]*+)?>(?>(?:<(?:b|i|strong|span)\b[^<>]*+>)*)([^<]*+)")
 
 
 class HtmlTable(NamedTuple):

@@ -7,7 +7,7 @@ from tlsync.adapters.params.literals import Tree, open_brackets, read_value
 
 PAIR = re.compile(
     r"(?P<indent>[ \t]*+(?:[-*•] ++)?)"
-    r"(?P<key>[A-Za-z_][\w./-]*+(?: [A-Za-z(][\w()/-]*+){0,3}+)"
+    r"(?P<key>[A-Za-z_][\w./-]*+(?>(?: [A-Za-z(][\w()/-]*+){0,3}))"
     r"[ \t]*+(?P<sign>:(?![/\\])|=(?!=)|(?<= )\.{3,}+)(?P<value>.*)"
 )
 RULE = re.compile(r"[\s=*#~_+─━═-]*+")

@@ -9,7 +9,7 @@ from tlsync.params import MAX_DEPTH
 
 Tree = dict[str, object]
 
-_STRING = r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\""""
+_STRING = r"""'(?>(?:[^'\\\n]++|\\.)*)'|"(?>(?:[^"\\\n]++|\\.)*)\""""
 _KEY = r"""\s*+(?:([A-Za-z_][\w.-]*+)=|['"]([^'"\n]{1,250}+)['"]: ?|(\d++): )"""
 # A quote inside a word is an apostrophe, and a comma ends an item only where a key follows.
 _TOKEN = re.compile(rf"(?<![\w\\])(?:{_STRING})|[(\[{{]|[)\]}}]|,(?={_KEY})")

@@ -129,6 +129,7 @@ class Watch:
                 run = replace(
                     run,
                     outcome=earlier.outcome if first else run.outcome,
+                    notes=list(dict.fromkeys(earlier.notes + run.notes)),
                     points_written=earlier.points_written + run.points_written,
                 )
             self._runs[key] = run

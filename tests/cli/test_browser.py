@@ -8,7 +8,7 @@ from urllib.request import ProxyHandler, build_opener
 
 import pytest
 from logs import cli, wait_until
-from mlflow_servers import _running, free_port
+from mlflow_servers import free_port, running
 from tensorboard_server import serving
 
 pytestmark = pytest.mark.slow
@@ -84,7 +84,7 @@ def test_the_printed_link_shows_the_runs_and_their_charts_in_mlflow(browser, tmp
     def is_ready():
         return build_opener(ProxyHandler({})).open(f"http://127.0.0.1:{port}/health").status == 200
 
-    with _running(command, tmp_path / "ui.log", is_ready, cwd=tmp_path, env=quiet):
+    with running(command, tmp_path / "ui.log", is_ready, cwd=tmp_path, env=quiet):
         link = link.replace(":5000", f":{port}")
         browser.get(link)
         expect(browser, "mlflow-runs", RUNS)

@@ -47,8 +47,8 @@ def test_commands(page):
         folder = arguments[0] if arguments else "examples/"
         if NOT_RUN.search(line) or not (folder.endswith("/") or os.path.exists(folder)):
             continue
-        if not os.path.exists(folder):
-            shutil.copytree("examples", Path(folder, "vision", "digits"))
+        if folder.endswith("/") and folder != "examples/":
+            shutil.copytree("examples", Path(folder, "vision", "digits"), dirs_exist_ok=True)
         result = CliRunner().invoke(app, [name, *arguments], catch_exceptions=False)
         assert result.exit_code == 0, (line, result.output)
 

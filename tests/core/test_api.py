@@ -1,5 +1,6 @@
 import ast
 import math
+import re
 from pathlib import Path
 
 import numpy as np
@@ -92,3 +93,10 @@ def test_only_the_front_door_names_an_adapter():
     upward = ("tlsync.api", "tlsync.cli", "tlsync.pipeline", "tlsync.reconcile", "tlsync.scan")
     for path in (ROOT / "adapters").rglob("*.py"):
         assert not [name for name in imports(path) if name.startswith(upward)], path
+
+
+def test_no_pattern_repeats_a_group_possessively():
+    """Python before 3.11.5 (Debian 12 has 3.11.2) matches those wrongly. Atomic groups work."""
+    sources = (path for folder in ("sync", "adapters") for path in (ROOT / folder).rglob("*.py"))
+    possessive = re.compile(r"(?<!\\)\)(?:[*+?]|\{[\d,]+\})\+")
+    assert [path.name for path in sources if possessive.search(path.read_text())] == []

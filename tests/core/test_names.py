@@ -9,6 +9,7 @@ from tlsync import canonical
         ("loss", None, "train/loss"),
         ("LOSS", "test", "test/loss"),
         ("Val Acc", "train", "eval/accuracy"),
+        ("Val Acc (%)", None, "eval/accuracy"),
         ("dev_f1", None, "eval/f1"),
         ("Loss/validation", None, "eval/loss"),
         ("ValLoss", None, "eval/loss"),

@@ -12,7 +12,7 @@ _DECODER = msgspec.json.Decoder()
 # msgspec refuses NaN, and cannot stop at the end of a value.
 _LENIENT = json.JSONDecoder(strict=False)
 _BETWEEN_VALUES = re.compile(r"[\s,\x00]*")
-_STRING_OR_BRACKET = re.compile(r'"(?:[^"\\]++|\\.)*+"?|[\[\]{}]', re.DOTALL)
+_STRING_OR_BRACKET = re.compile(r'"(?>(?:[^"\\]++|\\.)*)"?|[\[\]{}]', re.DOTALL)
 _CONSOLE_LINES = re.compile(r"(?!\{|[\]}]).*\n\s*\S")
 _CLOSER = {"[": "]", "{": "}"}
 
