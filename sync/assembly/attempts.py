@@ -66,7 +66,8 @@ def _cut(fragment: Fragment) -> Iterator[Fragment]:
     columns = _named_apart([column for column in fragment.columns if len(column)])
     # A sparse metric that falls back alone (the best score, printed again) is no restart.
     counter = max((c for c in columns if not c.closing), key=len, default=None)
-    falls = np.flatnonzero(counter.steps[1:] < counter.steps[:-1]) + 1 if counter else ()
+    all_steps = counter.steps if counter else np.empty(0, np.int64)
+    falls = np.flatnonzero(all_steps[1:] < all_steps[:-1]) + 1
     if counter is None or not len(falls) or _is_interleaved(counter):
         yield replace(fragment, columns=columns)
         return
@@ -76,7 +77,7 @@ def _cut(fragment: Fragment) -> Iterator[Fragment]:
             "name the real step with --pattern"
         )
 
-    edges_of = _once_per_array(lambda column: _edges(column, counter, np.asarray(falls)))
+    edges_of = _once_per_array(lambda column: _edges(column, counter, falls))
     beginning, names = counter.steps[: falls[0]], set[str]()
     for index, (start, end) in enumerate(pairwise(edges_of(counter))):
         steps = counter.steps[start:end]
