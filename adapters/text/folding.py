@@ -16,8 +16,8 @@ _LABEL = rb"[ ,|;\t-]++[A-Za-z][\w@/.-]*+(?:[=:] ?| )"
 _FIELD = re.compile(_LABEL + _NUMBER)
 _VALUE = re.compile(rb"(?<=[=: ])" + _NUMBER)
 _RECORD = re.compile(
-    rb"^((?:.{0,80}?(?i:epoch|step|iter)[a-z]{0,5}[ =:]{1,12}\d+(?:/\d+)?\]?:?){1,3}+)"
-    rb"((?:" + _LABEL + _NUMBER + rb")++)(?:[ ,|;\t][^\d\n]*)?$",
+    rb"^((?>(?:.{0,80}?(?i:epoch|step|iter)[a-z]{0,5}[ =:]{1,12}\d+(?:/\d+)?\]?:?){1,3}))"
+    rb"((?>(?:" + _LABEL + _NUMBER + rb")+))(?:[ ,|;\t][^\d\n]*)?$",
     re.MULTILINE,
 )
 

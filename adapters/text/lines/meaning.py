@@ -128,8 +128,7 @@ class Meaning:
             return False
         if self.metrics:
             # `loss: 0.4 [64/900]` is counted, but `accuracy: 80% (40/50)` is not.
-            is_bracketed = self.line.text.partition(pair.number)[0].rstrip().endswith("[")
-            return not text and bool(pair.total) and is_bracketed and not self._unnamed
+            return not (text or self._unnamed) and bool(pair.total) and pair.label.is_bracketed
         return not (self._subject and pair.label.explicit)
 
     def _name_the_unnamed(self) -> None:
@@ -142,10 +141,10 @@ class Meaning:
             self.counter = Counter.BATCH if self.epoch else Counter.UNNAMED
 
     def _is_epoch(self, first: Pair, *, others: bool) -> bool:
-        before, _, after = self.line.text.partition(first.number)
         if self.count:
-            return bool(first.total) and self.count.number in after
-        return others and bool(first.total or first.label.text or before.rstrip().endswith("["))
+            # A line's numbers sort in the order in which they stand.
+            return bool(first.total) and first.number < self.count.number
+        return others and bool(first.total or first.label.text or first.label.is_bracketed)
 
     def _metric(self, pair: Pair) -> None:
         label = pair.label
@@ -157,8 +156,7 @@ class Meaning:
         if not text and (self.metrics or not self.line.has_fraction(pair.number)):
             return
         if vocabulary.is_elapsed(text):
-            unit = self.line.text.partition(pair.number)[2].lstrip()
-            if not unit.startswith(("m", "h")):
+            if not pair.after.startswith(("m", "h")):
                 self.line.values[Role.ELAPSED] = self.line.value(pair.number)
             return
         subject = self._subject if refers_back or not text else ""

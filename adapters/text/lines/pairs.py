@@ -62,6 +62,8 @@ class Label(NamedTuple):
     explicit: bool
     is_epoch: bool = False
     counter: Counter = Counter.NONE
+    # The value opens a square bracket.
+    is_bracketed: bool = False
 
     @property
     def is_prose(self) -> bool:
@@ -76,6 +78,8 @@ class Pair(NamedTuple):
     total: str | None = None
     # 1000 for `20k`.
     scale: float = 1.0
+    # The next letters, which may be a unit.
+    after: str = ""
 
 
 def pairs_in(text: str) -> Iterator[Pair]:
@@ -83,8 +87,9 @@ def pairs_in(text: str) -> Iterator[Pair]:
     for match in _VALUE.finditer(text):
         gap = text[end : match.start()]
         label = label_in((_UNIT.sub("", gap) if end else gap)[-MAX_CONTEXT:])
-        yield Pair(label, match[1], match[3], {None: 1, "M": 1e6}.get(match[2], 1e3))
         end = match.end()
+        scale = {None: 1, "M": 1e6}.get(match[2], 1e3)
+        yield Pair(label, match[1], match[3], scale, text[end : end + 3].lstrip())
 
 
 @lru_cache(maxsize=4096)
@@ -109,7 +114,8 @@ def label_in(gap: str) -> Label:
             if regex.fullmatch(words(name)):
                 around = f"{context} {before}"
                 return Label(name, around, explicit, counter is None, counter or Counter.NONE)
-    return Label(text if len(text) <= MAX_LABEL else "", context, explicit)
+    text = text if len(text) <= MAX_LABEL else ""
+    return Label(text, context, explicit, is_bracketed=gap.rstrip().endswith("["))
 
 
 def _joint_length(gap: str) -> int:

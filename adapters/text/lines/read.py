@@ -83,6 +83,6 @@ def _layout(line: Line, form: Form | None = None, sets: Heading | None = None) -
 
 def _header(line: Line) -> Layout:
     """`Validation loss` may head a table, or just the lines below it."""
-    header = line.name(line.text)
+    header = line.name(line.text).removeprefix("#")
     split = split_in(header) if len(header.split()) <= 3 else None
     return _layout(line, Form(split=split) if split else None, Heading(header=header))
