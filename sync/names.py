@@ -14,8 +14,8 @@ SYNONYMS = {"lr": "learning_rate", "learningrate": "learning_rate", "acc": "accu
 _SPLIT_IN_CAMEL_CASE = re.compile(rf"^((?i:{'|'.join(SPLITS)}))(?=[A-Z][a-z])")
 _SEPARATORS = re.compile(r"([\s_/]+|[.-](?!\d)\s*)")
 _PERCENT = re.compile(r"(?<=\w) ?[(\[]%[)\]]$")
-# mAP, mIoU, AP50 and AR@100 are known by their letter case.
-_KEEPS_ITS_CASE = re.compile(r"mA[PR]|IoU|^A[PR](?![A-Za-z]{2})")
+# mAP, mIoU, AP50, AR@100 and recall(B) are known by their letter case.
+_KEEPS_ITS_CASE = re.compile(r"mA[PR]|IoU|^[a-z]+\([A-Z]\)$|^A[PR](?![A-Za-z]{2})")
 
 
 @lru_cache(maxsize=4096)

@@ -157,7 +157,9 @@ class Postgres(Database):
         try:
             import psycopg2
         except ImportError as error:
-            raise SinkError("PostgreSQL needs `pip install 'tlsync[postgresql]'`") from error
+            raise SinkError(
+                'PostgreSQL needs `pip install ".[postgresql]"` in the clone'
+            ) from error
         from sqlalchemy import make_url
 
         url = make_url(address.uri)

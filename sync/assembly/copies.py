@@ -1,4 +1,4 @@
-"""Copies: pieces of one run folder that tell of the same training, and merging them."""
+"""Copies: pieces of one run folder that tell of the same training."""
 
 from __future__ import annotations
 
@@ -7,27 +7,24 @@ import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
-from functools import reduce
 
 import numpy as np
 
+from tlsync.assembly.merging import merge, overlap
 from tlsync.assembly.piece import Piece, is_flat, lead_of, stride_of, tells_runs_apart
 from tlsync.assembly.run_names import says_nothing
-from tlsync.assembly.stitching import concatenate
-from tlsync.assembly.timing import times_at
 from tlsync.files.folders import CHECKPOINT
 from tlsync.fingerprint import OPENING_VALUES
 from tlsync.fragment import LAST_STEP, Column
-from tlsync.model import Floats, Status, StepBasis, TimeBasis, locate
+from tlsync.model import Status, StepBasis, locate
 from tlsync.names import canonical
-from tlsync.precision import agree, is_finer
+from tlsync.precision import agree
 
 # In a folder with more trainings than this, a piece is compared only with its namesakes.
 CROWDED = 32
 
 _RANK = re.compile(r"(?:rank|node|worker|proc|process)[-_.]?\d+", re.IGNORECASE)
 _COUNTED = (StepBasis.LOGGED, StepBasis.RECOVERED)
-_STATUS_STRENGTH = (None, Status.RUNNING, Status.KILLED, Status.FAILED, Status.FINISHED)
 
 
 def merge_copies(pieces: Sequence[Piece]) -> list[Piece]:
@@ -41,7 +38,7 @@ def merge_copies(pieces: Sequence[Piece]) -> list[Piece]:
         for index in dict.fromkeys([*namesakes, *others]):
             if view := _as_view_of(piece, merged[index], groups[index], alone=len(groups) == 1):
                 groups[index].append(piece)
-                merged[index] = _merge(merged[index], view)
+                merged[index] = merge(merged[index], view)
                 break
         else:
             by_stem[_RANK.sub("", piece.stem)].append(len(groups))
@@ -50,20 +47,6 @@ def merge_copies(pieces: Sequence[Piece]) -> list[Piece]:
     position = {piece: index for index, piece in enumerate(pieces)}
     first_seen = [min(position[piece] for piece in group) for group in groups]
     return [merged[index] for index in np.argsort(first_seen)]
-
-
-def combine(base: Column, other: Column) -> Column:
-    """Both columns' points. Where both have one, `base` wins unless `other` only refines it."""
-    at, shared = locate(other.steps, base.steps)
-    ours, theirs = base.values[at[shared]], other.values[shared]
-    if len(ours) and is_finer(theirs, ours):
-        values = base.values.copy()
-        values[at[shared]] = np.where(agree(ours, theirs), theirs, ours)
-        base = replace(base, values=values)
-    if shared.all():
-        return base
-    both = concatenate([base, other[~shared]])
-    return both[np.argsort(both.steps, kind="stable")]
 
 
 def is_other_view(piece: Piece, other: Piece) -> bool:
@@ -99,7 +82,7 @@ def _as_view_of(piece: Piece, whole: Piece, members: list[Piece], *, alone: bool
 
     witness = lead_of(shared)
     known = ours[witness.name]
-    old, new = _overlap(known, witness)
+    old, new = overlap(known, witness)
     # One shared point, or a metric that never moves, shows only that two runs began alike.
     enough = len(old) >= min(OPENING_VALUES, len(known), len(witness))
     telling = not is_flat(new) or ours.keys() == theirs.keys()
@@ -150,11 +133,6 @@ def _columns(piece: Piece) -> dict[str, Column]:
     return {column.name: column for column in piece.closing} | piece.curves
 
 
-def _overlap(a: Column, b: Column) -> tuple[Floats, Floats]:
-    at, shared = locate(b.steps, a.steps)
-    return a.values[at[shared]], b.values[shared]
-
-
 def _under_names_of(piece: Piece, whole: Piece) -> Piece:
     """The console's `train/loss` is the event file's `Loss/train`."""
     free = [column for name, column in _columns(whole).items() if name not in _columns(piece)]
@@ -191,58 +169,3 @@ def _on_steps_of(piece: Piece, witness: Column, known: Column) -> Piece | None:
     about = replace(piece.about, step_basis=StepBasis.ESTIMATED if guessed else StepBasis.LOGGED)
     closing = [replace(c[-1:], steps=np.array([LAST_STEP])) for c in piece.closing]
     return replace(piece, about=about, curves=curves, closing=closing)
-
-
-def _merge(whole: Piece, piece: Piece) -> Piece:
-    clock = min(whole, piece, key=lambda p: list(TimeBasis).index(p.about.time_basis))
-    counted = (
-        piece if piece.about.step_basis.is_guess and piece.last_step > whole.last_step else whole
-    )
-    ending = max(
-        whole,
-        piece,
-        key=lambda p: (bool(p.about.status), p.last_step, _STATUS_STRENGTH.index(p.about.status)),
-    )
-    # Where two sources differ at a point, the one with the finer loss is the Trainer's own record.
-    witness = piece.curves.get(whole.lead.name)
-    finer = witness is not None and is_finer(*_overlap(whole.lead, witness)[::-1])
-    views = [_timed_by(view, clock) for view in ((piece, whole) if finer else (whole, piece))]
-    names = dict.fromkeys([*whole.curves, *piece.curves])
-    about = replace(
-        clock.about,
-        step_basis=counted.about.step_basis,
-        evidence=counted.about.evidence,
-        status=ending.about.status,
-        title=whole.about.title or piece.about.title,
-        user=whole.about.user or piece.about.user,
-        params=piece.about.params | whole.about.params,
-        tags=piece.about.tags | whole.about.tags,
-        notes=whole.about.notes + piece.about.notes,
-    )
-    return Piece(
-        about,
-        {name: _combined([v.curves[name] for v in views if name in v.curves]) for name in names},
-        views[0].closing + views[1].closing,
-        whole.sources + piece.sources,
-        whole.paths + piece.paths,
-        whole.traces + piece.traces,
-        whole.live or piece.live,
-    )
-
-
-def _combined(columns: list[Column]) -> Column:
-    # An event file knows only `train/loss`; the state file knows that it was `loss`.
-    original = min((column.original for column in columns), key=len)
-    return replace(reduce(combine, columns), original=original)
-
-
-def _timed_by(piece: Piece, clock: Piece) -> Piece:
-    if piece.about.time_basis is clock.about.time_basis:
-        return piece
-
-    def retimed(column: Column) -> Column:
-        own = clock.curves.get(column.name, clock.lead)
-        return replace(column, times=times_at(column.steps, own))
-
-    curves = {name: retimed(column) for name, column in piece.curves.items()}
-    return replace(piece, curves=curves, closing=[retimed(column) for column in piece.closing])

@@ -9,7 +9,8 @@ from dataclasses import replace
 import numpy as np
 
 from tlsync import status
-from tlsync.assembly.copies import CROWDED, combine, merge_copies
+from tlsync.assembly.copies import CROWDED, merge_copies
+from tlsync.assembly.merging import combine
 from tlsync.assembly.piece import Piece, stem_of
 from tlsync.assembly.resumes import stitch_across_files
 from tlsync.assembly.run_names import run_names, says_nothing

@@ -33,6 +33,10 @@ def held(uri: str) -> File:
     return _held[uri]
 
 
+def hold(file: File) -> File:
+    _held[file.uri] = file
+    return file
+
+
 def _hold(content: bytes, uri: str, path: str) -> File:
-    _held[uri] = replace(File.from_bytes(content, path, time.time()), uri=uri)
-    return _held[uri]
+    return hold(replace(File.from_bytes(content, path, time.time()), uri=uri))

@@ -2,27 +2,24 @@
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections import Counter, defaultdict
 from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 
-import numpy as np
-
-from tlsync.assembly.piece import leading_metric, starts_afresh
-from tlsync.assembly.resumes import follows, mostly_shared
 from tlsync.files.file import File
 from tlsync.files.folders import RunFolder
+from tlsync.files.pipes import STDIN
 from tlsync.files.walk import is_gone
-from tlsync.fingerprint import company_of, details_of, digest, logs_among, open_alike
+from tlsync.fingerprint import company_of, details_of, digest
 from tlsync.model import Run, Source, Status
-from tlsync.precision import agree
-from tlsync.reconcile.compare import grown_parts
+from tlsync.reconcile.likeness import OTHER_VIEW, likeness
 from tlsync.sink import Stored
 
-# The URIs of sources that are not files: standard input, and a `Run` made in Python.
-STDIN, GIVEN = "stdin:", "run:"
+# How the URI of a `Run` made in Python begins.
+GIVEN = "run:"
+# More stored runs than this under one key tell nothing, and comparing them all would be quadratic.
+_FEW = 32
 
 
 @dataclass
@@ -82,16 +79,16 @@ class Ledger:
             (score, run, stored)
             for run in runs
             for stored in self._near(run)
-            if (score := _likeness(run, stored))
+            if (score := likeness(run, stored))
         ]
         replaced = {old for _, _, stored in scored for old in stored.record.supersedes}
         scored.sort(key=lambda entry: (entry[2].id not in replaced, entry[0]), reverse=True)
         matches: dict[Run, Match] = {}
         for score, run, stored in scored:
             if run not in matches and self._claim(stored):
-                matches[run] = Match(stored, certain=score[0] > _OTHER_VIEW)
+                matches[run] = Match(stored, certain=score[0] > OTHER_VIEW)
         for score, run, stored in scored:
-            if run in matches and score[0] > _OTHER_VIEW and not stored.deleted:
+            if run in matches and score[0] > OTHER_VIEW and not stored.deleted:
                 kept = matches[run].stored
                 apart = _files(stored).isdisjoint(_files(kept)) and stored.group == kept.group
                 if (apart or stored.id in kept.record.supersedes) and self._claim(stored):
@@ -166,50 +163,6 @@ class Ledger:
         return free
 
 
-_FEW = 32
-_OTHER_VIEW, _CARRIES_ON, _SAME_FILE = 1, 2, 3
-
-
-def _likeness(run: Run, stored: Stored) -> tuple[int, ...] | None:
-    """How surely `stored` is `run` as an earlier sync found it. Greater is surer."""
-    record = stored.record
-    pairs = [
-        (old, new)
-        for old in logs_among(record.sources)
-        for new in logs_among(run.sources)
-        if old.uri != STDIN
-    ]
-    # Checkpoints come and go, so within a run folder a file is known by its name.
-    same_file = [
-        (old, new)
-        for old, new in pairs
-        if old.uri == new.uri
-        or (record.home == run.home and posixpath.basename(old.uri) == posixpath.basename(new.uri))
-    ]
-    scores = [
-        (_SAME_FILE, old.digest == new.digest, old.uri == new.uri, old.part == new.part, old.length)
-        for old, new in same_file
-        if open_alike(old, new) or (record.reading != run.reading and old[:3] == new[:3])
-    ]
-    if scores:
-        return max(scores)
-    if same_file and grown_parts(run, record) is not None:
-        return (_SAME_FILE,)
-    if same_file and _carries_on(run, stored):
-        return (_CARRIES_ON,)
-    other_kinds = [pair for pair in pairs if pair[0].reader != pair[1].reader]
-    if any(
-        _open_nearly_alike(*pair) for pair in same_file + other_kinds * (record.home == run.home)
-    ):
-        return (_OTHER_VIEW, 1)
-    # A log whose beginning was trimmed away.
-    steps = run.series[leading_metric(run)].steps
-    ends = (mark.last_step for mark in record.marks.values())
-    if same_file and not starts_afresh(steps) and steps[0] <= max(ends):
-        return (_OTHER_VIEW, 0)
-    return None
-
-
 def _keys_of(source: Source) -> list[tuple[str, object]]:
     return [(source.uri, key) for key in (None, source.part, source.opening)]
 
@@ -218,26 +171,6 @@ def _named_apart(run: Run, stored: Stored) -> bool:
     """A pipe or a frame has no path, so its name is all that tells two runs of one seed apart."""
     unfiled = all(s.uri.startswith((STDIN, GIVEN)) for s in (*run.sources, *stored.record.sources))
     return unfiled and not re.fullmatch(rf"{re.escape(run.name)}(?:[-_]\d+)?", stored.name)
-
-
-def _carries_on(run: Run, stored: Stored) -> bool:
-    """Whether a log was emptied by rotation and goes on where the stored run ends."""
-    name, series = max(run.series.items(), key=lambda item: len(item[1]))
-    mark = stored.record.marks.get(name)
-    return (
-        mark is not None
-        and series.steps[0] > mark.last_step
-        and not starts_afresh(series.steps)
-        and follows(series.steps, mark.last_step, mark.last_step // mark.count)
-        and mostly_shared(run.series, stored.record.marks)
-    )
-
-
-def _open_nearly_alike(old: Source, new: Source) -> bool:
-    """As a console log and a state file do, or a table saved again with more digits."""
-    count = min(len(old.opening), len(new.opening))
-    ours, theirs = (np.array(source.opening[:count], dtype=float) for source in (old, new))
-    return bool(agree(ours, theirs).all())
 
 
 def _files(stored: Stored) -> set[str]:

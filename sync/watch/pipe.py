@@ -4,13 +4,12 @@ import os
 import sys
 import tempfile
 from contextlib import suppress
-from functools import partial
+from dataclasses import replace
 from threading import Event, Thread
-from typing import BinaryIO
 
-from tlsync.files.file import File
 from tlsync.files.folders import RunFolder
-from tlsync.reconcile.ledger import STDIN
+from tlsync.files.local import local_file
+from tlsync.files.pipes import STDIN, hold
 
 
 class Pipe:
@@ -23,11 +22,8 @@ class Pipe:
 
     def folder(self) -> RunFolder:
         live = self._open  # before the size, so that an ended file is whole
-        stat = os.stat(self._path)
-        file = File(
-            STDIN, "stdin", stat.st_size, stat.st_mtime, partial(_open, self._path), live=live
-        )
-        return RunFolder("", "", "tlsync", [file])
+        file = replace(local_file(self._path, "stdin"), uri=STDIN, local_path=None, live=live)
+        return RunFolder("", "", "tlsync", [hold(file)])
 
     def close(self) -> None:
         os.unlink(self._path)
@@ -39,7 +35,3 @@ class Pipe:
                 spool.flush()
         self._open = False
         self._ended.set()
-
-
-def _open(path: str) -> BinaryIO:
-    return open(path, "rb")
