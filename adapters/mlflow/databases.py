@@ -158,7 +158,7 @@ class Postgres(Database):
             import psycopg2
         except ImportError as error:
             raise SinkError(
-                'PostgreSQL needs `pip install ".[postgresql]"` in the clone'
+                'PostgreSQL needs `pip install ".[postgresql]"`'
             ) from error
         from sqlalchemy import make_url
 
