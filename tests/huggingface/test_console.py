@@ -24,6 +24,7 @@ SUMMARY = (
     "'train_loss': 0.7, 'epoch': 1.0}\n"
 )
 EVAL = "{'eval_loss': %s, 'eval_runtime': 2.0, 'eval_samples_per_second': 9.0%s}\n"
+FRAME = "\r 50%%|##  | %d/40 [00:10<00:10,  2.00it/s]"
 TRACEBACK = 'Traceback (most recent call last):\n  File "train.py", line 9\nMemoryError\n'
 
 
@@ -176,6 +177,8 @@ def test_a_diverged_runs_identical_lines_all_count():
         (BANNER + losses(count=2) + TRACEBACK, Status.FAILED),
         (TRACEBACK + BANNER + losses(count=2), Status.KILLED),
         (losses(count=2), None),
+        (losses(count=2) + FRAME % 21 + TRACEBACK + FRAME % 23, Status.FAILED),
+        (losses(count=2) + FRAME % 21 + TRACEBACK + FRAME % 22 + FRAME % 23, Status.KILLED),
     ],
 )
 def test_status(log, status):

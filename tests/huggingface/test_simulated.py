@@ -139,6 +139,14 @@ def test_an_early_stop_is_not_taken_for_the_planned_total(schedule):
     assert not misplaced(fragment, job.truth)
 
 
+def test_a_resumes_checkpoint_is_not_the_short_attempts_before_it():
+    job = Job(Settings(capture="no-bars", banner=True, logging=20, killed=0.35, resumed=0.25))
+    killed, resumed = read_console(job.run().files())
+
+    assert (steps(killed), steps(resumed)[0]) == ([20, 40, 60], 60)
+    assert (killed.resumed, resumed.resumed) == (False, True)
+
+
 def test_a_stream_that_restarts_between_records_is_proved():
     job = Job(Settings(capture="pasted", batches=17, streamed_steps=230, logging=20, evaluation=33))
     (fragment,) = read_console(job.run().files())

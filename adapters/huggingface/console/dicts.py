@@ -16,8 +16,8 @@ from tlsync.model import Floats, Ints
 
 MAX_DEPTH = 3
 _SLOT = b"\1"
-# A shape is parsed with 1e290 for its first number, 2e290 for its second, and so on.
-_STAND_IN, _STAND_IN_UNIT = b"%de290", 1e290
+# A shape is parsed with 1e280 for its first number, 2e280 for its second, and so on.
+_STAND_IN, _STAND_IN_UNIT = b"%de280", 1e280
 _NUMBER = re.compile(rb"-?(?:0|[1-9]\d{0,40})(?:\.\d+)?(?:e(?:-\d+|\+?\d\d?))?")
 _NUMBERS = msgspec.json.Decoder(list[float])
 

@@ -113,7 +113,8 @@ class Evidence:
         """The checkpoint's step, where the Trainer names it below the banner."""
         banner, marks = self.attempt.banner, self.attempt.marks
         at = banner.position if banner else inf
-        return next((n for place, n in marks.continued_from if 0 < place - at < _NEARBY_BYTES), 0)
+        end = min([at + _NEARBY_BYTES, *(b.position for b in marks.banners if b.position > at)])
+        return next((step for place, step in marks.continued_from if at < place < end), 0)
 
     @cached_property
     def starts_late(self) -> bool:

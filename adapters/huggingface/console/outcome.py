@@ -128,7 +128,8 @@ class Outcome:
         if attempt.finished:
             return Status.FINISHED
         if len(frames):
-            alive = frames.position[np.argmax(frames.count)]
+            # A dying program draws the bar once more, below its traceback.
+            alive = frames.position[np.argmax(frames.count[: max(1, len(frames) - 1)])]
         else:
             # Buffered dicts come out after the traceback.
             first, last = attempt.training.position[[0, -1]]

@@ -22,7 +22,8 @@ class Banner(NamedTuple):
 
 FOREIGN = -1
 TABLE = re.compile(
-    rb"\*{5} (\w{1,40}) metrics \*{5}[^\n]{0,80}((?:\n+[^\n=]{1,300} = +[^\s=]+ *(?=\n|$))++)"
+    rb"\*{5} (\w{1,40}) metrics \*{5}[^\n]{0,80}"
+    rb"((?>(?:\n+[^\n=]{1,300} = +[^\s=]+ *(?=\n|$))+))"
 )
 BANNER_TOTAL = re.compile(rb"Total (?:optimization )?steps = \d")
 CLOCK = re.compile(rb"20\d\d-[01]\d-[0-3]\d[ T][0-2]\d:[0-5]\d:[0-5]\d")
@@ -30,7 +31,8 @@ CLOCK = re.compile(rb"20\d\d-[01]\d-[0-3]\d[ T][0-2]\d:[0-5]\d:[0-5]\d")
 _DECODER = msgspec.json.Decoder(list[Entry])
 # `np.float64(0.5)`, `tensor(0.5, device='cuda:0')` and `nan` are Python, not JSON.
 _PAIR = re.compile(
-    r"'([^']++)': (?:(?:[\w.]++\(\[?)?+(-?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf))[,})\]]|'([^']*+)')"
+    r"'([^']++)': (?:(?>(?:[\w.]++\(\[?)?)(-?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf))[,})\]]"
+    r"|'([^']*+)')"
 )
 _NESTED = re.compile(r"\{[^{}]*+\}|(?<=: )[\[(][^\[\]()]*+[\])]|array\(\[[^\[\]]*+\]")
 _SWIFT_STEP = "global_step/max_steps"

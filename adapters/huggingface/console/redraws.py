@@ -6,7 +6,7 @@ from tlsync.adapters.huggingface.console.attempts import Attempt
 from tlsync.adapters.huggingface.console.bars import Frames
 from tlsync.adapters.huggingface.records import Kind
 from tlsync.adapters.huggingface.steps.epochs import Span
-from tlsync.model import Floats
+from tlsync.model import Floats, Ints
 
 # A resumed training can be one batch off in its epochs.
 _SLACK = 2
@@ -53,36 +53,40 @@ def _by_position(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
 def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     """Buffered, the k-th redraw is the k-th dict's. A kill loses the last dicts."""
     redraws, count = bar.redraws, len(attempt.own)
-    position = attempt.training.position
-    if attempt.apart or position[-1] > bar.position[-1]:
-        # The dicts that are missing fitted in a buffer.
-        lost_bytes = (len(redraws) - count) * max(np.ptp(position) / count, _SHORTEST_DICT)
-        # Two redraws at one step are an evaluation's, whose new bar would have flushed the first.
-        has_strays = lost_bytes > BUFFER_BYTES or not np.diff(redraws.count[count:]).all()
-    else:
-        # The last dict came out with a flush, so it was the newest then, or the one before.
-        has_strays = np.searchsorted(redraws.position, position[-1]) > count + 1
-    if (
-        bar.count[0] > 0
-        or len(redraws) < count - 1
-        or (attempt.finished and len(redraws) != count)
-        or has_strays
-    ):
-        return np.empty(0), False
-    steps = redraws.count[:count].astype(float)
-    # With redraws left over, one of the script's own may have slipped in. That breaks the grid.
-    losses = steps[attempt.training.kind[: len(steps)] == Kind.LOSS]
-    losses = losses[losses > 1]
-    too_few = len(losses) < 2 and len(redraws) > count
-    if not attempt.finished and (too_few or not _is_grid(losses)):
+    if bar.count[0] > 0 or len(redraws) < count - 1 or _may_have_strays(attempt, bar):
         return np.empty(0), False
     # In another file, a killed launch's bar can have as many redraws by chance.
-    return steps, attempt.finished and not attempt.apart
+    return redraws.count[:count].astype(float), attempt.finished and not attempt.apart
 
 
-def _is_grid(steps: Floats) -> bool:
-    gaps = np.diff(steps)
-    return not len(gaps) or bool((gaps == gaps[0]).all() and steps[0] % gaps[0] == 0)
+def _may_have_strays(attempt: Attempt, bar: Frames) -> bool:
+    """Whether some redraws before the last dict's may be the script's own."""
+    redraws, count, position = bar.redraws, len(attempt.own), attempt.training.position
+    if attempt.finished:
+        return len(redraws) != count
+    if attempt.apart or position[-1] > bar.position[-1]:
+        # The dicts that are missing fitted in a buffer.
+        drawn = len(redraws)
+        most = count + BUFFER_BYTES / max(np.ptp(position) / count, _SHORTEST_DICT)
+    else:
+        # The last dict came out with a flush, so it was the newest then, or the one before.
+        drawn, most = int(np.searchsorted(redraws.position, position[-1])), count + 1
+    steps, left_over = redraws.count[:count], redraws.count[count:drawn]
+    losses = steps[(attempt.training.kind[: len(steps)] == Kind.LOSS) & (steps > 1)]
+    return drawn > most or not _go_on_evenly(losses, left_over[left_over < bar.total[0]])
+
+
+def _go_on_evenly(losses: Ints, left_over: Ints) -> bool:
+    """Whether the redraws whose dicts were lost continue the losses' grid.
+
+    An evaluation's new bar flushes the dicts before it, so only the first lost dict can be one.
+    """
+    if len(losses) < 2:
+        return not len(left_over)
+    gap = max(1, losses[1] - losses[0])
+    if len(left_over) and left_over[0] < losses[-1] + gap:
+        left_over = left_over[1:]
+    return bool(losses[0] % gap == 0 and (np.diff(np.append(losses, left_over)) == gap).all())
 
 
 def _rise(attempt: Attempt, steps: Floats) -> bool:

@@ -99,8 +99,9 @@ def transcribe(texts: Iterable[bytes]) -> Transcript:
         collector.add(cells)
         numbers.append(np.stack([kinds, starts + offset, openers]))
         clocks.append(clock)
-        before = [*starts[kinds == Kind.SUMMARY].tolist(), *_note_marks(block, offset, marks)]
-        sampler.add(block, offset, starts, before)
+        tracebacks = np.array(_note_marks(block, offset, marks), np.int64)
+        before = np.append(starts[kinds == Kind.SUMMARY], tracebacks).tolist()
+        sampler.add(block, offset, np.append(starts, tracebacks), before)
         offset += len(block.text)
     kind, position, opener = np.concatenate(numbers, axis=1)
     lines = Lines(collector.finish(), kind, position, opener, np.concatenate(clocks))
