@@ -115,9 +115,11 @@ def _share_of_the_total(evidence: Evidence) -> Iterator[Clue]:
     if done.is_integer() and is_last_epoch and not evidence.stream:
         yield Clue(_in_words(total), last_step=total)
     elif left < done and not evidence.stream:
-        least = floor(total.low * done / (done + left))
+        rounding = done - attempt.epochs.low[-1]
+        least = floor(total.low * (done - rounding) / (done + left + rounding))
         yield Clue(_in_words(total), last_step=Span(least, total.high))
-    elif evidence.stream:
+    elif evidence.stream and not attempt.marks.quoted:
+        # transformers 5 counts the steps that were run, but a stream's epochs go by the plan.
         yield Clue(_in_words(total), last_step=Span(0, total.high))
 
 

@@ -98,5 +98,7 @@ def _fit_epochs(attempt: Attempt, steps: Floats) -> bool:
     assert attempt.bar is not None
     known, total = ~np.isnan(steps), float(attempt.bar.total[0])
     epochs, steps, planned = attempt.epochs[known], steps[known], Span(total, total)
+    if ((np.diff(steps) == 0) & (epochs.low[1:] > epochs.high[:-1])).any():
+        return False
     streamed = epochs.as_stream(planned).rate(steps, steps, _SLACK) & planned
     return not (epochs.rate(steps, steps, _SLACK).is_empty and streamed.is_empty)
