@@ -18,8 +18,9 @@ def epochs_left(attempt: Attempt) -> float:
     if len(rates) < 2 or not 0 <= rates[-1] < min(rates[-2], rates[0] * _LOW_RATE):
         return inf
     # Near zero a cosine falls with the square of what is left, which overrates a line's rest.
+    # A few rates from a cosine's middle look straight too.
     before, last = (
-        rates[-2:] if len(rates) > 3 and _is_straight(rates[1:]) else map(sqrt, rates[-2:])
+        rates[-2:] if len(rates) > 5 and _is_straight(rates[1:]) else map(sqrt, rates[-2:])
     )
     gap = (epochs[-1] - epochs[0]) / (len(epochs) - 1)
     return max(0.0, float(epochs[-1] + gap * last / (before - last) - attempt.epochs.printed[-1]))
