@@ -164,6 +164,21 @@ def test_a_last_frame_proves_nothing_once_records_were_cut_out():
     assert not misplaced(fragment, job.truth)
 
 
+def test_a_bar_redrawn_above_the_records_gives_an_estimate():
+    records = "".join(f"{{'loss': {9 / k:.4f}, 'epoch': {k / 8:.2f}}}\n" for k in range(1, 6))
+    (fragment,) = read_console(FRAME % 27 + "\n" + records)
+    assert (fragment.step_basis, steps(fragment)) == (StepBasis.ESTIMATED, [5, 10, 15, 20, 25])
+
+
+def test_an_epoch_that_falls_back_while_the_rate_decays_is_no_resume():
+    records = "".join(
+        f"{{'loss': {9 / k:.4f}, 'learning_rate': {(8 - k) / 1000}, 'epoch': {epoch}}}\n"
+        for k, epoch in enumerate([0.5, 1.0, 1.5, 2.0, 1.25, 1.75], 1)
+    )
+    (fragment,) = read_console(records)
+    assert len(steps(fragment)) == 6
+
+
 def test_a_diverged_runs_identical_lines_all_count():
     stuck = "{'loss': 0.0, 'grad_norm': nan, 'learning_rate': 1e-05, 'epoch': 0.0}\n"
     (fragment,) = read_console(stuck * 6)

@@ -9,6 +9,7 @@ from itertools import pairwise
 from math import inf
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tlsync.adapters.huggingface.console.bars import Frames, redrawn_bars, restarts
 from tlsync.adapters.huggingface.console.copies import EPOCH_ROUNDING, RELATIVE_ROUNDING, once_each
@@ -18,7 +19,7 @@ from tlsync.adapters.huggingface.records import Kind
 from tlsync.adapters.huggingface.steps.epochs import Epochs
 from tlsync.adapters.huggingface.steps.puzzle import first_of_events
 from tlsync.errors import ReadError
-from tlsync.model import Ints
+from tlsync.model import Floats, Ints
 
 MAX_TRAININGS = 2000
 
@@ -116,7 +117,9 @@ def _cuts(lines: Lines, launch: Ints) -> list[int]:
     change = np.diff(epoch)
     rounding = np.maximum(EPOCH_ROUNDING, epoch[1:] * RELATIVE_ROUNDING)
     both_losses = (kind[1:] == Kind.LOSS) & (kind[:-1] == Kind.LOSS)
-    new = (change < np.where(both_losses, 0, -rounding)) | (np.diff(launch[rows]) != 0)
+    falls = change < np.where(both_losses, 0, -rounding)
+    new = falls & ~_decays_on(lines.records.values("learning_rate")[rows])
+    new |= np.diff(launch[rows]) != 0
     # The script's own `evaluate()` calls follow a summary, at its epoch.
     goes_on = (kind[1:] == Kind.LOSS) | (kind[1:] == Kind.SUMMARY) | (change > rounding) | new
     following = np.append(np.flatnonzero(goes_on), len(new))
@@ -127,6 +130,14 @@ def _cuts(lines: Lines, launch: Ints) -> list[int]:
     # A script that evaluates before its first training does so before each.
     starts = np.maximum(rows[1:][new] - rows[0], rows[:-1][new] + 1)
     return [0, *starts.tolist(), len(lines)]
+
+
+def _decays_on(rates: Floats) -> NDArray[np.bool_]:
+    """Between records: a stream's epoch can fall back, but no resume goes on lowering the rate."""
+    drop = -np.diff(rates)
+    before = np.append(np.nan, drop)[:-1]
+    steady: NDArray[np.bool_] = abs(drop - before) < before / 4
+    return steady
 
 
 def _with_bars_in_order(attempts: list[Attempt], bars: list[Frames]) -> list[Attempt]:

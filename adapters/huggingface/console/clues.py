@@ -58,6 +58,9 @@ def guesses(evidence: Evidence) -> Iterator[Clue]:
         yield Clue(f"the learning rate's fall over {_in_words(total)}", rate, proves=False)
     if gap := usual_gap(frames.redraws.count):
         yield every(evidence, gap, "the bar's redraws", proves=False)
+    if len(frames) == 1 and frames.position[0] < evidence.lines.position[0]:
+        count = int(frames.count[0])
+        yield Clue(f"a bar at {count}", last_step=Span(0, count), reached=count - 1, proves=False)
     yield from _ceilings(attempt, "the bar's frames", frames.position, frames.count)
     saved = np.array(attempt.marks.checkpoints, np.int64).reshape(-1, 2)
     yield from _ceilings(attempt, "the checkpoints' names", *saved[saved[:, 0] < attempt.before].T)

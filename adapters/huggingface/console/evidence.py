@@ -125,6 +125,10 @@ class Evidence:
     def _frames_near(self) -> Frames:
         attempt = self.attempt
         if not attempt.apart:
-            return attempt.frames.between(self.lines.position[0], attempt.before)
+            first = self.lines.position[0]
+            below = attempt.frames.between(first, attempt.before)
+            # A terminal emulator, such as W&B's, redraws the bar in its first place.
+            above = attempt.frames.between(max(attempt.after, first - _NEARBY_BYTES), first)[-1:]
+            return below if len(below) or attempt.finished else above[above.count < above.total]
         is_alone = attempt.after < 0 and attempt.before == inf
         return attempt.frames if is_alone else attempt.frames[:0]
