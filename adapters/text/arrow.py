@@ -9,7 +9,12 @@ from typing import TypeVar
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
-from pyarrow._compute import CastOptions, MatchSubstringOptions, call_function
+from pyarrow._compute import (
+    CastOptions,
+    MatchSubstringOptions,
+    ReplaceSubstringOptions,
+    call_function,
+)
 
 from tlsync.adapters.tables.arrow import from_numpy
 from tlsync.adapters.text.records import Mask
@@ -51,6 +56,12 @@ def matches(texts: pa.Array, regex: str) -> Mask:
     found = call_function("match_substring_regex", [texts], MatchSubstringOptions(regex))
     bits = np.frombuffer(found.buffers()[1], np.uint8)
     return np.unpackbits(bits, count=len(found), bitorder="little").view(np.bool_)
+
+
+def replace(texts: pa.Array, regex: str, instead: str) -> pa.Array:
+    return call_function(
+        "replace_substring_regex", [texts], ReplaceSubstringOptions(regex, instead)
+    )
 
 
 def _numpy(array: pa.Array, kind: type[T]) -> NDArray[T]:

@@ -51,8 +51,10 @@ class Role(Enum):
     RANK = auto()
     # As the number yyyymmdd, or mmdd.
     DATE = auto()
-    # These three are in seconds.
+    # The rest are in seconds.
     TIME_OF_DAY = auto()
+    # Where the half of the day starts that a twelve-hour clock shows.
+    HALF_DAY = auto()
     ZONE = auto()
     ELAPSED = auto()
 

@@ -16,15 +16,16 @@ from tlsync.reader import Hints
 MIN_IN_A_DOCUMENT = 30
 MIN_IN_A_LARGE_FILE = 4
 MAX_LOOKS_AT_A_WORD = 2000
+LAST_LINES = 12
 
 _WORDS = (
     "loss step epoch iter acc val train test reward episode score cost mse mae err learn trl ppl "
-    "batch round auc psnr lr return fitness 损失 准确率"
+    "batch round auc psnr lr return fitness 损失 准确率 poca poque поха 손실 損失"
 )
 _NUMBER_AFTER = re.compile(
     rb"[^\n\r\d]{0,30}?[\s:=(\['\"#\x80-\xff][-+]?(?:\d|nan)[^\n\r]{0,40}|[a-z]{0,5}\d[^\n\r]{0,40}"
 )
-_FRACTION = re.compile(rb"\d\.\d|\de-\d|reward|episod")
+_FRACTION = re.compile(rb"\d\.\d|\de-\d|reward|episod|loss(?:[ :=]+\d+,|\r?\n *\d+[ \t]+)\d")
 _ROWS_BELOW = re.compile(
     rb"[^\n]{0,300}\n(?:[-+|=: \x80-\xff]*\n)?[ |\t\x80-\xff]*\d[\d\s|/.,:e%+\x80-\xff-]{6}"
 )
@@ -41,7 +42,7 @@ def sniff(file: File) -> bool:
         return False
     if _DOCUMENT.search(b"\n" + file.start) and not _NAMED_AS_A_LOG.search(file.name):
         times = min(MIN_IN_A_DOCUMENT, max(4, sample.count(b"\n") // 2))
-        return _recurs(sample, times) or _heads_rows(sample, times)
+        return _recurs(sample, times) or _heads_rows(sample, times) or _ends_in_records(sample)
     is_large = len(sample) > (SAMPLE_WINDOWS - 1) * HEAD_BYTES
     return _recurs(sample, MIN_IN_A_LARGE_FILE if is_large else 1) or _heads_rows(sample, 1)
 
@@ -64,6 +65,12 @@ def _recurs(sample: bytes, times: int) -> bool:
                 if seen[shape] >= times:
                     return True
     return False
+
+
+def _ends_in_records(sample: bytes) -> bool:
+    """Some scripts print their own source before they train."""
+    end = b"\n".join(sample.rsplit(b"\n", LAST_LINES)[1:])
+    return not re.search(rb"```|'''|\"\"\"|\n[#/ ]", end) and _recurs(end, LAST_LINES * 2 // 3)
 
 
 def _heads_rows(sample: bytes, times: int) -> bool:

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tlsync.adapters.text.layout import Counter, Form, Metric, Role
-from tlsync.adapters.text.vocabulary import is_metric
+from tlsync.adapters.text.vocabulary import is_loss, is_metric
 from tlsync.model import Floats, Ints
 
 Mask = NDArray[np.bool_]
@@ -48,6 +48,10 @@ class Records:
     @property
     def has_known_metric(self) -> bool:
         return any(is_metric(metric.name) for metric in self.metrics)
+
+    @property
+    def has_training_loss(self) -> bool:
+        return any(is_loss(metric.name) and not metric.held_out for metric in self.metrics)
 
     @property
     def restarts(self) -> Mask:

@@ -10,6 +10,7 @@ from itertools import chain, compress, islice
 
 import numpy as np
 
+from tlsync.adapters.text.commas import with_decimal_points
 from tlsync.adapters.text.folding import folded
 from tlsync.adapters.text.layout import Heading, Layout
 from tlsync.adapters.text.lines.read import read_line
@@ -49,7 +50,8 @@ def scan(blocks: Iterable[bytes]) -> list[Records]:
 
 def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
     """Shaping needs little of the GIL, so it runs ahead of the reading, on other threads."""
-    cleaned = (folded(without_frame(without_ansi(block))) for block in blocks)
+    plain = (without_frame(without_ansi(block)) for block in blocks)
+    cleaned = (folded(with_decimal_points(block)) for block in plain)
     pieces = chain.from_iterable(map(_pieces, cleaned))
     # Starting a thread takes longer than reading most logs.
     yield from map(shaped, islice(pieces, 2))

@@ -22,6 +22,11 @@ SLOT = b"\0"
 _MARGIN = b" " * 4
 _BACKSPACES = re.compile(rb"\x08\x08*\r?")
 _FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
+# A date with dots looks like one number, and is read as yyyymmdd.
+_DOTTED_DATES = (
+    (r"^(\d\d)\.(\d\d)\.(20\d\d)$", r"\3\2\1"),
+    (r"^(20\d\d)\.(\d\d)\.(\d\d)$", r"\1\2\3"),
+)
 
 
 @dataclass(frozen=True)
@@ -49,6 +54,8 @@ class Shaped:
         try:
             return arrow.floats(texts), None
         except ValueError:
+            for dotted, digits in _DOTTED_DATES:
+                texts = arrow.replace(texts, dotted, digits)
             valid = arrow.matches(texts, _FLOAT)
             values = np.full(len(numbers), np.nan)
             values[valid] = arrow.floats(arrow.take(texts, np.flatnonzero(valid)))

@@ -6,15 +6,20 @@ from functools import lru_cache
 from tlsync.names import split_of
 
 # Patterns here must suit both `re` and RE2. These stems count anywhere in a name, as in `mlogloss`.
-_LOSS_STEMS = "loss|perplex|reward|elbo|损失"
-_OTHER_STEMS = "accura|precision|recall|entropy|score|likelihood|error|准确率|精度"
+_LOSS_STEMS = "loss|perplex|reward|elbo|损失|損失|손실|отер[ия]|verlust"
+_OTHER_STEMS = (
+    "accura|precision|recall|entropy|score|likelihood|error|准确率|正确率|精度|정확도|очность"
+)
 # These count only as a word of their own.
-_LOSS_WORDS = "cost|ppl|nll|mse|rmse|mae|bp[bcd]|rew|returns?|objective|xent|fitness"
+_LOSS_WORDS = (
+    "cost|ppl|nll|mse|rmse|mae|bp[bcd]|rew|returns?|objective|xent|fitness|perte|perda|pérdida"
+)
 _OTHER_WORDS = (
     "m?acc[s@]?|aacc|prec|top|err|auc|auroc|aucpr|f1|m?iou|dice|m?a[pr][sml]?|bleu|rouge[l]?"
     "|[wc]er|psnr|ssim|lpips|fid|kld?|ndcg|mrr|hr|r2|l[12]|mape|corr|mcc|eer|ce|bce"
+    "|hits?|mr|rank [15]|dsc|jaccard|auprc|fb1|hmean|kappa|pearson|spearman|meteor|cider|nmi|ari"
 )
-_COUNTER_STEMS = "epoch|step|iter|batch|episode|update|round"
+_COUNTER_STEMS = "epoch|step|iter|batch|episode|update|round|poca|poque|поха|에폭|에포크|エポック"
 
 _METRIC_CUE = (
     rf"{_LOSS_STEMS}|{_OTHER_STEMS}"
@@ -33,6 +38,8 @@ _LOSS = re.compile(rf"{_LOSS_STEMS}|\b(?:{_LOSS_WORDS})\d*\b")
 _METRIC = re.compile(rf"{_LOSS.pattern}|{_OTHER_STEMS}|\b(?:{_OTHER_WORDS})\d*\b")
 _SETTING_OF_A_METRIC = re.compile(
     r"\b(?:scale|weights?|coeff?|lambda|type|thresh\w*|code|k|errors)$|packet"
+    # What something costs in time
+    r"|\b(?:time|reader|batch) cost\b|\bcost time\b"
 )
 _ABOUT_THE_OPTIMIZER = re.compile(r"\b(?:lr|learning ?rate|g(?:rad)? ?norm|mem\w*)\b")
 _HELD_OUT_BY_NATURE = re.compile(r"^(?:bbox |segm |coco )?m?a[pr][sml]?\d*\b")
@@ -41,7 +48,7 @@ _NO_METRIC = re.compile(
     r"|fold|trial|date|timestamp|line|version|workers?|device|cuda|id|idx|index|instances|labels"
     r"|targets|support|patience|parameters|params|(?:batch|img|image|world|vocab|input) ?size"
     r"|bsz|bs|seq ?len|epochs|warmup|freq|interval|period)\b"
-    r"|\b(?:size|images|(?<!consumed )samples|examples)$"
+    r"|\b(?:size|wall|images|(?<!consumed )samples|examples)$"
     r"|^(?:gpu|node|client|run|n|num|count|iterations|steps|batches|total time)$"
 )
 _TIMING = re.compile(r"time|\b(?:m?s|secs?|seconds?|speed|took|duration|latency|throughput|fps)\b")
@@ -51,8 +58,8 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 CHATTER = re.compile(
     r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?"
     r"|improv\w+|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*"
-    r"|highest|lowest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*|previous|namespace"
-    r"|setting|download\w*)\b|最佳|最好|保存"
+    r"|highest|lowest|largest|smallest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*"
+    r"|previous|namespace|setting|download\w*)\b|最佳|最好|保存"
 )
 RECAP = re.compile(r"\bbest (?:iteration|epoch|results?|scores?)(?: is| was)?$")
 CLOSING = re.compile(r"\b(?:final|end of training)\b")

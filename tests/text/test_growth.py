@@ -14,6 +14,8 @@ UNSTEADY = {
     "second-fit-starts-later",
     "resume-near-the-start",
     "resume",
+    "resume-shorter-than-an-epoch",
+    "restart-after-one-epoch",
     "two-scripts",
 }
 STEADY = [path for path in SAMPLES if path.stem not in UNSTEADY and "none-" not in path.stem]

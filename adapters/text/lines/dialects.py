@@ -18,6 +18,8 @@ class Dialect(NamedTuple):
     ahead: bool = False
 
 
+_OF_A_METRIC = "(?=集?上?的? ?(?:平均)?(?:损失|[准正]确率|精度|loss|acc))"
+
 DIALECTS = (
     # llm.c
     Dialect(
@@ -64,6 +66,12 @@ DIALECTS = (
     Dialect("copypaste", r"^copypaste: Task: (\w+)$", r"| \1/ | |"),
     Dialect("copypaste", r"^copypaste: ", "", ahead=True),
     Dialect("ap", r"^\| +AP +\| +AP# +\| +AP# +\|.*", ""),
+    Dialect("inference done", r"^Inference done #/#.*", ""),
+    # Of MLPerf's audit lines, only one kind is no setting.
+    Dialect("mlpv", r"^MLPv#.* (eval_accuracy): (.*)\bvalue:", r"\2\1:"),
+    Dialect("mlpv", r"^MLPv#.*", ""),
+    # W&B ends with a summary of the last values.
+    Dialect("wandb:", r"^wandb: .*", ""),
     # pycocotools
     Dialect(
         "iou=",
@@ -99,6 +107,10 @@ DIALECTS = (
     # The bar of many CIFAR scripts has its counter last.
     Dialect("| tot:", r"^\[[=>. ]+\] +Step: [^|]*\| Tot: [^|]*\|(.*) (#/#)$", r"\2 [=] - \1"),
     Dialect(" saved,", r"^(?:snapshot|checkpoint) (#) saved,", r"step \1,"),
+    # TFLearn ends each record with the samples seen in the epoch.
+    Dialect("-- iter:", r"-- iter: #/#$", ""),
+    # Tacotron puts the step between a name and its value.
+    Dialect(" loss ", r"^(\w+ loss) (#)(?:: +| (?=# Grad Norm))(?=#)", r"step \2 \1: "),
     # Darknet
     Dialect(
         " rate,",
@@ -108,17 +120,21 @@ DIALECTS = (
     # Keras 1 and 2 with `verbose=2`, and a first epoch of unknown length
     Dialect(" - ", r"^#s(?: #[mu]?s/\w+)? - (?=\w+:)", ""),
     Dialect("unknown", r"^#/Unknown.*", ""),
+    # A notebook may keep the end of a longer redraw behind Keras' last one.
+    Dialect("=] - ", r"(=\] - .{0,999} - val_\w+: #).{0,40}?(?:ETA:| loss:).*", r"\1"),
     # Home-made abbreviations
-    Dialect("tr_", r"\btr_(?=loss|acc)", "train_"),
-    Dialect("v", r"\b(?:va_|vld_|v_?)(?=loss|acc)", "val_"),
-    Dialect("t_", r"\btst_(?=loss|acc)", "test_"),
+    Dialect("tr", r"\b(?:tr[_ ]?|train)(?=loss|acc)", "train_"),
+    Dialect("v", r"\b(?:(?:va|vl|vld|v)[_.]?|val|valid)(?=loss|acc)", "val_"),
+    Dialect("t", r"\b(?:(?:te|ts|tst)[_ ]?|test)(?=loss|acc)", "test_"),
     # Chinese
     Dialect("迭代", r"迭代(?:次数)?:? ?(#)", r" iteration \1 "),
     Dialect("数", r"(?:训练次数|步数):? ?(#)", r" step \1 "),
     Dialect("轮", r"第 ?(#) ?轮|轮次:? ?(#)", r" epoch \1\2 "),
-    Dialect("训练", r"训练集?(?=损失|准确率|精度)", r" train \g<0>"),
-    Dialect("验证", r"验证集?(?=损失|准确率|精度)", r" val \g<0>"),
-    Dialect("测试", r"测试集?(?=损失|准确率|精度)", r" test \g<0>"),
+    Dialect("第", r"第 ?(#) ?[个次]? ?(epoch|batch|step)的?", r" \2 \1 "),
+    Dialect("为", r"为:? ?(?=#)", ": "),
+    Dialect("训练", rf"\w{{0,4}}训练{_OF_A_METRIC}", r" train \g<0>"),
+    Dialect("验证", rf"\w{{0,4}}验证{_OF_A_METRIC}", r" val \g<0>"),
+    Dialect("测试", rf"\w{{0,4}}测试{_OF_A_METRIC}", r" test \g<0>"),
 )
 
 

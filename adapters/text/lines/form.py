@@ -18,6 +18,8 @@ from tlsync.adapters.text.vocabulary import (
 
 # `Starting epoch 3 of 10` announces what follows. A longer sentence only mentions it.
 MAX_HEADING_WORDS = 6
+# A bar counts its batches itself.
+_WITHIN_A_BAR = (Counter.NONE, Counter.BATCH)
 
 
 def form_of(
@@ -43,7 +45,7 @@ def form_of(
     split = meaning.split if metrics else split_in(said)
     form = Form(style, meaning.counter, meaning.epoch is not None, bool(metrics), split)
     _note_counter(meaning, meaning.epoch, Role.EPOCH, Role.EPOCHS)
-    if bar is None or (meaning.counter and not meaning.epoch):
+    if bar is None or (meaning.counter not in _WITHIN_A_BAR and not meaning.epoch):
         _note_counter(meaning, meaning.count, Role.COUNT, Role.TOTAL)
     elif Role.COUNT in bar and (metrics or meaning.epoch):
         line.values.update(bar.items())

@@ -29,6 +29,8 @@ _FILLER = {
     "of",
     "the",
 }
+_NO_NAME = {*_FILLER, "i", "idx"}
+_UNITS = re.compile(r"(?P<time>m?s(?:ec?)?\b)|(?P<percent>%)")
 _TRAILING_PROSE = re.compile(
     r"\s+(?:at|after|for|in|of|on)(?: the)?(?: end of)?\s*$", re.IGNORECASE
 )
@@ -61,6 +63,7 @@ class Meaning:
     _shares_a_name: bool = False
 
     def read(self, pairs: Iterable[Pair]) -> None:
+        looks_back = False
         for pair in pairs:
             label = pair.label
             context, text = self.line.plain(label.context), self.line.plain(label.text)
@@ -72,9 +75,11 @@ class Meaning:
             if split := split_in(context):
                 self._split, self._carried = split, None
             if is_metric(context):
-                self._subject = _TRAILING_PROSE.sub("", context).strip(" :=|,-[]()")
+                self._subject = _TRAILING_PROSE.sub("", context).strip(" :=|,;-[]()")
             if label.is_epoch or label.counter:
-                self._counter(pair)
+                # `acc 0.8, best 0.9 at epoch 3` is not of epoch 3.
+                if not looks_back:
+                    self._counter(pair)
             elif self._is_unnamed_counter(pair, text):
                 self._unnamed.append(pair)
                 self.said += f" {text}"
@@ -85,6 +90,7 @@ class Meaning:
                 self._metric(pair)
             if not (label.is_epoch or label.counter or self.metrics):
                 self._subject = ""
+            looks_back = bool(self.metrics and CHATTER.search(words(text)))
         self._name_the_unnamed()
 
     @property
@@ -124,7 +130,7 @@ class Meaning:
         return self.counter is Counter.EPISODE and counter is not Counter.GLOBAL
 
     def _is_unnamed_counter(self, pair: Pair, text: str) -> bool:
-        if not self.line.is_whole(pair.number) or (text and words(text) not in _FILLER):
+        if not self.line.is_whole(pair.number) or (text and words(text) not in _NO_NAME):
             return False
         if self.metrics:
             # `loss: 0.4 [64/900]` is counted, but `accuracy: 80% (40/50)` is not.
@@ -166,6 +172,9 @@ class Meaning:
         if subject and split_of(text):
             subject = " ".join(w for w in re.split(r"[\s_]", subject) if w.lower() not in SPLITS)
         name = f"{subject} {text}".strip()
+        # Of `train 2.5s` and `val: 91%`, only the unit says what they are.
+        if words(name) in SPLITS and (unit := _UNITS.match(pair.after)):
+            name += f" {unit.lastgroup}"
         if not any(map(str.isalpha, name)) or label.is_prose or vocabulary.is_junk(name):
             return
         self.line.name(label.text)

@@ -3,9 +3,11 @@
 import re
 
 from tlsync.adapters.text.lines.line import NUMBER, Line, as_name, pattern
+from tlsync.adapters.text.lines.lists import paired
 
-_TWO_SPLITS = r"\((train\w*) ?[,/] ?(val\w*|test)\)"
-_TWO_VALUES = r": \(?(#)%? ?[,/] ?(#)\)?"
+_A_SPLIT = r"(train(?:ing)?|e?val|valid(?:ation)?|dev|test)"
+_A_PAIR = r"(?<![\w#@-])([a-z][\w#@-]*(?: is|:| =)? #%?)"
+_NO_SPLIT_YET = r"^((?:(?!train|val|test).){1,300}?#%?)"
 # A character that the line must hold, a pattern, and what it becomes.
 _REWRITES = (
     # tensor(0.3, device='cuda:0') and np.float64(0.3)
@@ -22,13 +24,12 @@ _REWRITES = (
     ("", r"[\[(] ?#(?:,? +#){2,}[#, .]*[\])]?", " | "),
     # Accuracy: 371/500 (74%)
     ("/", r"(acc\w*[\s:=]{1,3})#/# ?[(=] ?(#)%?\)?", r"\1\2"),
-    # Train/Valid acc: 0.9/0.8
-    ("/", r"\b(\w+)/(\w+) (\w+): (#)%? ?/ ?(#)", r"\1 \3: \4, \2 \3: \5"),
-    # (train, val) loss: (0.3, 0.4) and loss (train/val): 0.3 / 0.4
-    ("(", rf"{_TWO_SPLITS} (\w+){_TWO_VALUES}", r"\1 \3: \4, \2 \3: \5"),
-    ("(", rf"\b(\w+) {_TWO_SPLITS}{_TWO_VALUES}", r"\2 \1: \4, \3 \1: \5"),
+    # loss: 0.3 (train) 0.4 (val)
     ("(", r"\b(\w+): (#) \((train\w*)\),? (#) \((val\w*|test)\)", r"\3 \1: \2, \5 \1: \4"),
-    ("/", rf"\b(loss|acc)/(loss|acc\w*){_TWO_VALUES}", r"\1: \3, \2: \4,"),
+    # A split after the values: `mode: val`, `(val)`, `on the test set`
+    ("", rf"{_NO_SPLIT_YET}[ ,|]+(?:mode|phase|split|stage)[:=] ?{_A_SPLIT}\b", r"\2 | \1"),
+    ("", rf"{_NO_SPLIT_YET} [(\[]{_A_SPLIT}[)\]]$", r"\2 | \1"),
+    (" on ", rf"{_A_PAIR} on (?:the )?{_A_SPLIT}(?: ?set| data)?\b", r"\2 \1"),
     # A value that is missing ends its label.
     ("", r"(?<=[\s:=])(?:None|N/A|null|overflow)(?= \w+[\s:=]+#)", "~"),
     # Epoch 1:25/100 and [3|8]
@@ -50,12 +51,15 @@ _REWRITES = (
         r"(?!: ?#(?!\w))(?= ?[,:|\]])",
         r"\1\3 \2",
     ),
-    # Epoch7
+    # Loss at 200: 0.3
+    (" at ", r"^\W*((?:\w+ )?(?:loss|cost|error))(?: value)? at (#) ?:", r"step \2 \1:"),
+    # epoch_7_loss and Epoch7
+    ("_", r"\b(epoch|step)_?(#)_(?=loss|acc|train|val|test)", r"\1 \2 "),
     ("B", r"(?-i:\b(E#),? B(?=#))", r"\1 batch "),
-    ("", r"(?<![\w/#])(epoch|ep|step|iter|iteration|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
+    ("", r"(?<![\w/#])(epoch|ep|step|iter|iteration|it|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
 )
-_TUPLES = pattern(r"\w{0,20}[(\[]{1,3}\w+, #")
-_NAME_THEN_VALUE = pattern(r"([a-z]), (?=#)")
+_TUPLES = pattern(r"\w{0,20}[(\[]{1,3}\w+, #|(?:epoch|step|iter\w*), ?#, ?[a-z]")
+_NAME_THEN_VALUE = pattern(r"([a-z]), ?(?=#)")
 _COMMAS = pattern(r"(?<![#,])#(?:,#)+")
 _CLOCK = pattern(r"(?<![\w@-])#(?::#)+")
 _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
@@ -74,6 +78,7 @@ def sort_numbers(line: Line) -> None:
     text = _GLUED_VALUE.sub(lambda m: m[0] if line.is_whole(m[2]) else f"{m[1]} {m[2]}", line.text)
     if _TUPLES.match(text):
         text = _NAME_THEN_VALUE.sub(r"\1: ", text)
+    text = paired(text)
     for sign, found, instead in _REWRITES:
         if sign in text:
             text = pattern(found).sub(instead, text)

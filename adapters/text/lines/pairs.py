@@ -10,7 +10,7 @@ from typing import NamedTuple
 from tlsync.adapters.text.layout import Counter
 from tlsync.adapters.text.lines.line import pattern
 from tlsync.adapters.text.vocabulary import is_metric, words
-from tlsync.names import SPLITS
+from tlsync.names import SPLITS, split_of
 
 MAX_LABEL = 120
 MAX_CONTEXT = 300
@@ -23,7 +23,7 @@ _UNIT = re.compile(
 )
 _JOINT = re.compile(r"(?:[\s:=#>\[(~$-]|\.{2,}| (?:is|was)\b)*$")
 _DELIMITER = re.compile(
-    r"[,;|\t{}~<>!]|\s{2,}|(?:^|\s)[-*/=]+\s|[:=]|\.\s"
+    r"[,;|\t{}~<>!]|\s{2,}|(?:^|\s)[-*/=]+\s|[:=]|\.\s|\*\*"
     # Arrows, ticks and emoji
     r"|[^\x00-\u2000\w\U00100000-\U0010ffff]"
 )
@@ -32,13 +32,13 @@ _PROSE = re.compile(
     r"every|about|over|until)$"
 )
 _ARTICLE = re.compile(r"^(?:(?:the|and|with|current) )+", re.IGNORECASE)
-_NAME = rf"(?:(?:{'|'.join(SPLITS)}|trainer|time|misc|current|cur|curr) )?"
+_NAME = rf"(?:(?:{'|'.join(SPLITS)}|trainer|time|misc|current|cur|curr|n|tr) )?"
 _COUNTERS = {
-    None: "epoch|ep|e|epochs|epoche|epoca|época",
+    None: "epoch|ep|e|epochs|epoche|epoca|época|[eé]poque|эпоха|에폭|에포크|エポック",
     Counter.GLOBAL: r"(?:global|total|tot|num|env|total env) ?(?:time)?"
-    "(?:steps?|updates|iters?|interacts)|timesteps?",
+    "(?:steps?|updates|iters?|interacts|frames)|timesteps?",
     Counter.STEP: "steps?|updates?",
-    Counter.ITERATION: "iters?|iterations?|itr|it|round|gen|generation|game|cycle",
+    Counter.ITERATION: "n?iters?|iterations?|itrs?|it|round|gen|generation|game|cycle",
     Counter.BATCH: "(?:mini ?)?batch(?:es)?",
     Counter.SAMPLE: "samples seen",
     Counter.EPISODE: "episodes?",
@@ -68,7 +68,9 @@ class Label(NamedTuple):
     @property
     def is_prose(self) -> bool:
         plain = words(self.text)
-        return bool(_PROSE.search(plain)) or len(self.text.split()) > (9 if self.explicit else 4)
+        # `accuracy on the test set` is a name even without a colon.
+        may_be_long = self.explicit or (is_metric(plain.partition(" ")[0]) and split_of(plain))
+        return bool(_PROSE.search(plain)) or len(self.text.split()) > (9 if may_be_long else 4)
 
 
 class Pair(NamedTuple):

@@ -17,10 +17,11 @@ _STAMPS = (
     rf"(?:\b[a-z]{{3}},? )?\b{_MONTH} +(?P<c>#),? (?:(?P<a>#),? )?{_TIME}"
     r"(?: (?P<year>#)(?!\S*[:/]))?",
     rf"(?P<c>#)[ /-]{_MONTH}[ /-](?P<a>#)[ :]{_TIME}",
-    rf"^\W{{0,3}}(?:[a-z]+\W{{1,3}}(?<![:=] )(?<![:=]))?(?:# )?{_TIME}",
+    rf"^\W{{0,3}}?(?:[a-z]+\W{{1,3}}(?<![:=] )(?<![:=]))?(?:(?P<whole>#),? )?{_TIME}",
 )
 _HAS_TIME = pattern("#:#:#")
 _DATE = pattern(r"#([-/])#\1#(?:[ T_-]#[-:]#(?:-#)?)?")
+_WHOLE_DATE = re.compile(r"20\d\d\.?\d\d\.?\d\d|\d\d\.\d\d\.20\d\d")
 _RANKS = [
     pattern(rank)
     for rank in (
@@ -52,7 +53,7 @@ _LEADING_MARKS = pattern(r"^(?:[\s\]:>*-]|\|(?!.*\|$)){1,40}")
 def strip_prefix(line: Line) -> None:
     if _HAS_TIME.search(line.text):
         _take_stamp(line)
-    line.text = _DATE.sub(" ", line.text).lstrip()
+    line.text = _DATE.sub(lambda m: " " if line.is_whole(m[0][0]) else m[0], line.text).lstrip()
     for regex in _RANKS:
         if match := line.take(regex, " "):
             line.values.setdefault(Role.RANK, line.value(match[1]))
@@ -68,14 +69,16 @@ def strip_prefix(line: Line) -> None:
 
 def _take_stamp(line: Line) -> None:
     match = next(filter(None, (line.take(pattern(stamp), " ") for stamp in _STAMPS)), None)
-    # A twelve-hour clock is no sum of its numbers.
-    if match is None or match["half"]:
+    if match is None:
         return
     clock = line.value(match["hour"], 3600) + line.value(match["minute"], 60)
     clock += line.value(match["second"])
     if match["fraction"]:
         clock += line.value(match["fraction"], 0.1 ** len(line.spelled(match["fraction"])))
     line.values[Role.TIME_OF_DAY] = clock
+    if match["half"]:
+        hours = 12 if "p" in match["half"].lower() else 0
+        line.values[Role.HALF_DAY] = (Term(clock[0].slot, 0, hours * 3600),)
     if match["zone"]:
         line.values[Role.ZONE] = (Term(clock[0].slot, 0, _zone_seconds(line, match["zone"])),)
     if date := _date(line, match):
@@ -86,7 +89,8 @@ def _date(line: Line, match: re.Match[str]) -> tuple[Term, ...]:
     parts = match.groupdict()
     first, middle, last = parts.get("a") or parts.get("year"), parts.get("b"), parts.get("c")
     if not last:
-        return ()
+        whole = parts.get("whole")
+        return line.value(whole) if whole and _WHOLE_DATE.fullmatch(line.spelled(whole)) else ()
     if name := parts.get("name"):
         month = _MONTHS.index(name.lower()) + 1
         day = line.value(last)[0]._replace(offset=100 * month)

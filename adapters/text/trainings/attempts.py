@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.text.layout import Counter, Style
+from tlsync.adapters.text.layout import Counter, Role, Style
 from tlsync.adapters.text.records import Records, stride_of
 from tlsync.assembly.attempts import MAX_RESTARTS
 from tlsync.errors import ReadError
@@ -53,7 +53,8 @@ def _cuts(groups: list[Records]) -> list[int]:
     cuts, earliest = leader.lines[falls], leader.lines[falls - 1]
     # An attempt may open with another line: its first heading, or an evaluation at step 0.
     for group in counted if len(cuts) else ():
-        opening = group.lines[:1][_position(group)[0][:1] <= 1]
+        opens = not (leader.form.counter and _is_summary(group))
+        opening = group.lines[:1][opens & (_position(group)[0][:1] <= 1)]
         lines = np.concatenate((opening, group.lines[_falls(group)], [_END_OF_FILE]))
         cuts = np.minimum(cuts, lines[np.searchsorted(lines, earliest, "right")])
 
@@ -61,7 +62,7 @@ def _cuts(groups: list[Records]) -> list[int]:
     apart = [
         group
         for group in counted
-        if len(group) > 2 and group.has_known_metric
+        if len(group) > 2 and (group.has_known_metric or Role.EPOCHS in group.numbers)
         if not group.form.held_out or group.form.counter is Counter.UNNAMED
     ]
     first, last = int(leader.lines[0]), int(leader.lines[-1])
@@ -73,6 +74,10 @@ def _cuts(groups: list[Records]) -> list[int]:
         start = _next_opening(counted, last + 1, min(int(group.lines[0]) for group in later))
         others += [start, *_cuts(_between(groups, start, _END_OF_FILE))]
     return [*cuts.tolist(), *others]
+
+
+def _is_summary(records: Records) -> bool:
+    return records.has_training_loss and not records.form.counter
 
 
 def _next_opening(groups: list[Records], start: int, latest: int) -> int:

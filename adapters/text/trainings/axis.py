@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,16 +35,23 @@ class Axis:
     steps: dict[Records, Ints] = field(default_factory=dict)
     # For each main line, the step of a summary after it: at an epoch's end, the epoch's last.
     summary_steps: Ints | None = None
+    epoch_length: float = 0.0
 
 
-def axis_of(groups: list[Records], hints: Hints, first_epoch: float | None) -> Axis | None:
-    """`first_epoch` is the number that an earlier attempt's epochs started from."""
+class Earlier(NamedTuple):
+    """The epochs of the training that an attempt may resume."""
+
+    first_epoch: float | None = None
+    epoch_length: float = 0.0
+
+
+def axis_of(groups: list[Records], hints: Hints, earlier: Earlier) -> Axis | None:
     if main := _main_counter(groups):
-        if main.epochs is not None and _is_per_epoch(main, main.epochs):
-            return _from_batches(main, main.epochs, groups, hints, first_epoch)
+        if main.epochs is not None and _is_per_epoch(main, main.epochs, earlier):
+            return _from_batches(main, main.epochs, groups, hints, earlier)
         return _as_logged(main, groups)
     by_epoch = [group for group in groups if group.epochs is not None]
-    return _ordinal(groups, by_epoch, hints) or _from_epochs(by_epoch, hints, first_epoch)
+    return _ordinal(groups, by_epoch, hints) or _from_epochs(by_epoch, hints, earlier.first_epoch)
 
 
 def _weight(records: Records) -> tuple[bool, bool, bool, int]:
@@ -76,12 +84,14 @@ def _most_points(groups: list[Records], counts: Callable[[str], bool]) -> int:
     return max(lengths, default=0)
 
 
-def _is_per_epoch(records: Records, epochs: Floats) -> bool:
+def _is_per_epoch(records: Records, epochs: Floats, earlier: Earlier) -> bool:
     counts = records.counts
     turns = np.flatnonzero(epochs[1:] > epochs[:-1])
     if len(turns):
         gains = counts[turns + 1] - counts[turns]
         return bool((gains < 0).any() or (gains == 0).all())
+    if 0 < counts[-1] <= earlier.epoch_length and epochs[0] > 1:
+        return True
     if records.form.counter is Counter.GLOBAL or not np.isfinite(records.totals[-1]):
         return False
     return counts_batches(records) or bool(
@@ -102,19 +112,22 @@ def _as_logged(main: Records, groups: list[Records]) -> Axis:
 
 def _keeps_time_with(records: Records, main: Records) -> bool:
     if not records.metrics:
-        return records.form.counter is main.form.counter
+        # An evaluation may count its own batches in the same word.
+        reached = main.counts[np.maximum(before(main.lines, records.lines), 0)]
+        lags = records.counts < reached - stride_of(main.counts)
+        return records.form.counter is main.form.counter and bool(lags.mean() < 0.5)
     if records.form.counter is Counter.UNNAMED and not records.has_known_metric:
         return main.form.counter is Counter.UNNAMED
     return bool(records.restarts.sum() <= 1 or records.form.counter is main.form.counter)
 
 
 def _from_batches(
-    main: Records, epochs: Floats, groups: list[Records], hints: Hints, first_epoch: float | None
+    main: Records, epochs: Floats, groups: list[Records], hints: Hints, earlier: Earlier
 ) -> Axis:
     counts = main.counts
     stride = stride_of(counts) if counts.min() < counts.max() else max(counts[0], 1)
     from_zero = bool(counts.min() == 0)
-    origin = _origin(epochs, first_epoch, from_zero=from_zero)
+    origin = _origin(epochs, earlier.first_epoch, from_zero=from_zero)
     ends = last_of_each(np.maximum.accumulate(epochs))
     numbers, lengths = np.maximum.accumulate(epochs)[ends], main.totals[ends]
 
@@ -126,7 +139,9 @@ def _from_batches(
         lengths = lengths + (from_zero and bool((counts == main.totals).any()))
         source = "the batch counter's total"
     else:
-        lengths = np.full(len(numbers), counts.max() + (stride if from_zero else 0))
+        # A resume may end before it shows a whole epoch.
+        at_least = earlier.epoch_length if epochs[0] > origin else 0
+        lengths = np.full(len(numbers), max(counts.max() + (stride if from_zero else 0), at_least))
         source = "the highest batch logged"
         basis = StepBasis.RECOVERED if stride == 1 else StepBasis.ESTIMATED
     skipped = np.diff(numbers, prepend=origin - 1) - 1
@@ -144,7 +159,7 @@ def _from_batches(
     evidence = f"batches restart in each epoch, and {source} gives {lengths[0]:.0f} an epoch"
     if main.form.counter is Counter.SAMPLE:
         basis, evidence = StepBasis.ESTIMATED, "the log counts samples, so steps are samples seen"
-    axis = Axis(main, basis, evidence)
+    axis = Axis(main, basis, evidence, epoch_length=float(lengths[0]))
     for group in groups:
         if group.form.counter is Counter.GLOBAL and group is not main:
             axis.steps[group] = group.counts.astype(np.int64)

@@ -44,10 +44,18 @@ def _stamps(records: Records, file_date: float) -> Floats:
     dates = records.numbers[Role.DATE]
     turns = np.flatnonzero(np.append(True, dates[1:] != dates[:-1]))
     days = np.repeat(_days(dates[turns], file_date), np.diff(turns, append=len(dates)))
-    naive = days * DAY + records.numbers.get(Role.TIME_OF_DAY, np.nan)
+    naive = days * DAY + _times_of_day(records)
     naive[~((naive >= 0) & (naive < 2**33))] = np.nan
     zones = records.numbers.get(Role.ZONE)
     return from_local(naive) if zones is None else naive - zones
+
+
+def _times_of_day(records: Records) -> Floats:
+    times = records.numbers.get(Role.TIME_OF_DAY, np.broadcast_to(np.nan, len(records)))
+    halves = records.numbers.get(Role.HALF_DAY)
+    if halves is None:
+        return times
+    return np.where(np.isnan(halves), times, times % (DAY / 2) + halves)
 
 
 def _days(dates: Floats, file_date: float) -> Floats:
@@ -64,10 +72,9 @@ def _days(dates: Floats, file_date: float) -> Floats:
 
 
 def _elapsed(records: Records) -> Floats | None:
-    times = records.numbers.get(Role.TIME_OF_DAY)
-    if times is not None and np.isfinite(times).all():
-        midnights = np.cumsum(np.diff(times, prepend=times[0]) < -DAY / 24)
-        return times - float(times[0]) + midnights * float(DAY)
+    if np.isfinite(clock := _times_of_day(records)).all():
+        midnights = np.cumsum(np.diff(clock, prepend=clock[0]) < -DAY / 24)
+        return clock - float(clock[0]) + midnights * float(DAY)
     times = records.numbers.get(Role.ELAPSED)
     if times is None or not ((times >= 0) & (times < 1e9)).all():
         return None

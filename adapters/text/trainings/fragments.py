@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -11,7 +11,7 @@ import numpy as np
 from tlsync.adapters.text.layout import Role, Style
 from tlsync.adapters.text.records import Records, last_of_each, stride_of
 from tlsync.adapters.text.trainings.attempts import Attempt, attempts_in
-from tlsync.adapters.text.trainings.axis import Axis, axis_of
+from tlsync.adapters.text.trainings.axis import Axis, Earlier, axis_of
 from tlsync.adapters.text.trainings.clock import Clock
 from tlsync.adapters.text.trainings.context import in_context
 from tlsync.adapters.text.trainings.passes import without_running_values
@@ -36,7 +36,8 @@ class Reading:
     live: bool
     # Where the training began that the next attempt may resume.
     _first_steps: Ints | None = None
-    _first_epoch: float | None = None
+    _earlier: Earlier = field(default_factory=Earlier)
+    _had_a_loss: bool = False
     _status: Status | None = None
 
     def trainings(self, found: list[Records]) -> Iterator[Training]:
@@ -47,7 +48,7 @@ class Reading:
     def _training(self, attempt: Attempt) -> Training | None:
         live = self.live and attempt.is_last
         groups = without_running_values(attempt.groups, live=live)
-        axis = axis_of(groups, self.hints, self._first_epoch)
+        axis = axis_of(groups, self.hints, self._earlier)
         if axis is None:
             return None
         series = list(Placer(axis, groups, live).series())
@@ -56,6 +57,13 @@ class Reading:
         if not any(self.hints.pattern or shows_training(placed, axis) for placed in series):
             return None
 
+        resumes = self._resumes(axis)
+        has_loss = any(group.has_training_loss for group in groups)
+        if resumes and self._had_a_loss and not has_loss:
+            # It evaluates old checkpoints, and must not replace the steps that made them.
+            return None
+        self._had_a_loss = has_loss
+
         clock = Clock(groups, axis.main, self.file_date)
         fragment = Fragment(
             [*columns_of(series, clock), *_epochs(axis, clock)],
@@ -63,7 +71,7 @@ class Reading:
             axis.evidence,
             clock.basis,
             _status(attempt.groups, axis),
-            self._resumes(axis),
+            resumes,
         )
         self._status = fragment.status
         return Training(fragment, int(axis.main.lines[0]), int(axis.main.lines[-1]))
@@ -77,7 +85,7 @@ class Reading:
             if not (is_other and starts_afresh(steps)):
                 return True
         self._first_steps = steps
-        self._first_epoch = None if epochs is None else float(epochs[0])
+        self._earlier = Earlier(None if epochs is None else float(epochs[0]), axis.epoch_length)
         return None if earlier is None and not starts_afresh(steps) else False
 
 

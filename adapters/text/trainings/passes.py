@@ -8,7 +8,7 @@ import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Role, Style
 from tlsync.adapters.text.records import Records, before, first_of_each, last_of_each
-from tlsync.adapters.text.trainings.attempts import counts_batches
+from tlsync.adapters.text.trainings.attempts import MAX_LAG, counts_batches
 from tlsync.model import Floats
 
 
@@ -25,9 +25,9 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
             settled.append(group.where(group.counts < group.counts[-1]))
         elif group.form.style is not Style.BAR:
             is_evaluating = _is_evaluating(group, training)
-            settled.append(_pass_ends(group, training) if is_evaluating else group)
+            settled.append(_pass_ends(group, training, live=live) if is_evaluating else group)
         elif group.form.held_out:
-            settled.append(_pass_ends(group, training))
+            settled.append(_pass_ends(group, training, live=live))
         elif not group.metrics:
             settled.append(group.uncounted())
         elif group.epochs is not None:
@@ -54,13 +54,29 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
         if np.array_equal(total, training.totals[0], equal_nan=True):
             if (counts >= above).mean() > 0.75:
                 return False
-        elif total < training.totals[0] or total < above[-1]:
+        elif total < above[-1] or _has_its_own_extent(records, training):
             return True
+    if training is None and _is_one_an_epoch(records):
+        return False
     is_a_batch = counts_batches(records) and (records.epochs is not None or np.isfinite(total))
     return bool(is_a_batch or records.restarts.sum() > 1)
 
 
-def _pass_ends(records: Records, training: Records | None) -> Records:
+def _has_its_own_extent(records: Records, training: Records) -> bool:
+    """It ends before the training's total, is at its end at once, or goes beyond the training's."""
+    first, total, extent = records.counts[0], records.totals[0], training.totals[0]
+    return bool(total < extent or first == total or (training.epochs is None and first > extent))
+
+
+def _is_one_an_epoch(records: Records) -> bool:
+    """`Valid 3/50` counts epochs if it goes up by one, with the training's output in between."""
+    turns = first_of_each(records.counts)
+    by_one = turns.sum() > 2 and (np.diff(records.counts[turns]) == 1).all()
+    is_validation = records.form.split == "eval" and records.epochs is None
+    return bool(is_validation and by_one and np.diff(records.lines[turns]).min() > 2)
+
+
+def _pass_ends(records: Records, training: Records | None, *, live: bool) -> Records:
     """The results among a test set's lines: averages at its end, and what is printed only there."""
     starts = records.restarts
     if records.epochs is not None:
@@ -78,6 +94,9 @@ def _pass_ends(records: Records, training: Records | None) -> Records:
     # Printed batches may count from 0, but a bar ends at its total.
     last = records.totals - (records.form.style is not Style.BAR)
     ended = last_of_each(passes) & ~(records.counts < last)
+    if live and training is not None and training.lines[-1] < records.lines[-1]:
+        # Without a total, only the training's next line shows that the pass is over.
+        ended[-1] &= np.isfinite(last[-1])
     return replace(records, metrics=metrics).where(ended).uncounted()
 
 
@@ -89,7 +108,9 @@ def _epoch_ends(bar: Records, epochs: Floats, last_epoch: float, *, live: bool) 
     bar, epochs = bar.where(own), epochs[own]
 
     opens = first_of_each(epochs)
-    passes = np.cumsum(bar.restarts | opens, dtype=np.int64)
+    # Threads may redraw out of turn, which sets an unfinished bar back a little.
+    slips = (np.diff(bar.counts) >= -MAX_LAG) & (bar.counts < bar.totals)[:-1]
+    passes = np.cumsum((bar.restarts & ~np.append(False, slips)) | opens, dtype=np.int64)
     first_pass = passes == passes[opens][np.cumsum(opens) - 1]
     over = epochs < last_epoch
     ended = (over & (bar.counts > 0)) | ((bar.counts >= bar.totals) & (not live))

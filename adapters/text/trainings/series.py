@@ -128,7 +128,7 @@ def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
     form = placed.records.form
     if form.style is Style.BAR or form.averaged:
         return f"{name}_running"
-    ends_an_epoch = form.has_epoch or (winner.records.form.has_epoch and not placed.per_step)
+    ends_an_epoch = form.has_epoch or (winner.records.epochs is not None and not placed.per_step)
     if ends_an_epoch and winner.per_step and not form.counter:
         return f"{name}_epoch"
     if placed.metric.tag and placed.metric.tag != winner.metric.tag:

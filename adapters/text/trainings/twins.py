@@ -8,6 +8,7 @@ import numpy as np
 
 from tlsync.adapters.text.layout import Role, Style
 from tlsync.adapters.text.records import Mask, Records, before, first_of_each, stride_of
+from tlsync.model import Ints
 
 
 def told_apart(records: Records, groups: list[Records]) -> list[Records]:
@@ -17,7 +18,7 @@ def told_apart(records: Records, groups: list[Records]) -> list[Records]:
         return [records]
     is_twin = _in_a_shorter_pass(records)
     if form.style is not Style.BAR and not is_twin.any():
-        is_twin = _announced_repeats(records, groups)
+        is_twin = _announced_repeats(records, groups) | _in_an_announced_pass(records, groups)
     if not is_twin.any():
         return [records]
     twins = records.where(is_twin)
@@ -48,8 +49,24 @@ def _announced_repeats(records: Records, groups: list[Records]) -> Mask:
     repeats = ~first_of_each(
         records.counts if records.form.counter else records.numbers[Role.EPOCH]
     )
-    headings = [g.lines for g in groups if g.form.held_out and not g.form.has_metrics]
-    if not (headings and repeats.any()):
+    if not (len(headings := _held_out_headings(groups)) and repeats.any()):
         return np.zeros(len(records), bool)
-    announced = first_of_each(before(np.sort(np.concatenate(headings)), records.lines))
-    return repeats & announced
+    return repeats & first_of_each(before(headings, records.lines))
+
+
+def _in_an_announced_pass(records: Records, groups: list[Records]) -> Mask:
+    """`Validating...`, and right below it the batches start again, in the same epoch."""
+    headings = _held_out_headings(groups)
+    if not (len(headings) and records.form.counter and records.epochs is not None):
+        return np.zeros(len(records), bool)
+    opens = first_of_each(records.epochs)
+    starts = np.flatnonzero(records.restarts | opens)
+    announced = np.isin(records.lines[starts] - 1, headings)
+    if len(starts) == 1 or not announced.all():
+        announced &= ~opens[starts]
+    return np.repeat(announced, np.diff(starts, append=len(records)))
+
+
+def _held_out_headings(groups: list[Records]) -> Ints:
+    lines = (g.lines for g in groups if g.form.held_out and not g.form.has_metrics)
+    return np.sort(np.concatenate([np.empty(0, np.int64), *lines]))
