@@ -121,7 +121,7 @@ DIALECTS = (
     Dialect(" - ", r"^#s(?: #[mu]?s/\w+)? - (?=\w+:)", ""),
     Dialect("unknown", r"^#/Unknown.*", ""),
     # A notebook may keep the end of a longer redraw behind Keras' last one.
-    Dialect("=] - ", r"(=\] - .{0,999} - val_\w+: #).{0,40}?(?:ETA:| loss:).*", r"\1"),
+    Dialect("=] - ", r"^(#/# \[=+\] - .{0,999} - val_\w+: #).{0,40}?(?:ETA:| loss:).*", r"\1"),
     # Home-made abbreviations
     Dialect("tr", r"\b(?:tr[_ ]?|train)(?=loss|acc)", "train_"),
     Dialect("v", r"\b(?:(?:va|vl|vld|v)[_.]?|val|valid)(?=loss|acc)", "val_"),

@@ -33,7 +33,7 @@ def pattern(source: str) -> re.Pattern[str]:
 NUMBER = pattern("#")
 _NAME_NUMBER = pattern("§")
 # No name is this long, and a search from each of its letters would take quadratic time.
-_BLOB = pattern(r"(?<![\w#@/.+-])[\w#@/.+-]{250,}")
+_BLOB = pattern(r"(?<![\w#@/.+^-])[\w#@/.+^-]{250,}")
 
 
 class Line:

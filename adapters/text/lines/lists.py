@@ -44,7 +44,8 @@ def _by_split(text: str, listed: re.Match[str]) -> str:
 def _by_name(match: re.Match[str]) -> str:
     names, values = _JOINT.split(match["names"]), NUMBER.findall(match["values"])
     is_list = len(names) == len(values) and not any(name.lower() in SPLITS for name in names)
-    if not (is_list and any(is_metric(NUMBER.sub("1", name)) for name in names)):
+    has_metric = any(is_metric(NUMBER.sub("1", name)) for name in names)
+    if not (is_list and (has_metric or all(map(_IS_COUNTER.match, names)))):
         return match[0]
     pairs = zip(names, values, strict=True)
     return "".join(f"| {match['split'] or ''}{name}: {value} " for name, value in pairs)

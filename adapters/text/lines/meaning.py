@@ -14,6 +14,8 @@ from tlsync.adapters.text.vocabulary import CHATTER, is_metric, words
 from tlsync.names import SPLITS, split_of, unused
 
 MAX_TAG_WORDS = 3
+# A line with more is a dump, and numbering its names would take quadratic time.
+MAX_REPEATED_NAMES = 1000
 
 _SPLIT_VERBS = {"validating": "eval", "evaluating": "eval", "validate": "eval", "evaluate": "eval"}
 _STATISTICS = {"avg", "average", "mean", "std", "min", "max", "median", "ema", "smoothed"}
@@ -61,6 +63,7 @@ class Meaning:
     # A metric's name that a later value may refer to: `loss at step 5: 0.3`, `loss: train 0.3`.
     _subject: str = ""
     _shares_a_name: bool = False
+    _repeats: int = 0
 
     def read(self, pairs: Iterable[Pair]) -> None:
         looks_back = False
@@ -187,6 +190,9 @@ class Meaning:
         split = own or vocabulary.natural_split(name) or carried or self._split
         metric = Metric(name, split, "", alias)
         if metric in self.metrics:
+            self._repeats += 1
+            if self._repeats > MAX_REPEATED_NAMES:
+                return
             group = words(self.line.name(label.context)).split()[-1:]
             name = unused(" ".join([*group, name]), {m.label for m in self.metrics})
             metric = metric._replace(label=name)

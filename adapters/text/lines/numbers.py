@@ -17,6 +17,8 @@ _REWRITES = (
         r"\(\[*(#)\.?\]*(?:[^()]|\([^()]*\)){0,99}\)",
         r"\1",
     ),
+    # The items of an OrderedDict
+    ("(", r"[(\[]+([a-z][\w#/]*), (#)\)", r"| \1: \2"),
     # Of one rate for each group of parameters, the first
     ("", r"\b(lr|rate)([\s:=]{1,3})[\[(](#)[#, ]*[\])]", r"\1\2\3"),
     # A list of one value is that value, and a longer one is no metric.
@@ -32,8 +34,9 @@ _REWRITES = (
     (" on ", rf"{_A_PAIR} on (?:the )?{_A_SPLIT}(?: ?set| data)?\b", r"\2 \1"),
     # A value that is missing ends its label.
     ("", r"(?<=[\s:=])(?:None|N/A|null|overflow)(?= \w+[\s:=]+#)", "~"),
-    # Epoch 1:25/100 and [3|8]
-    ("/", r"(epoch #):(?=#/)", r"\1 "),
+    # Epoch 1:25, Epoch 1 (25/100) and [3|8]
+    (":", r"(epoch #):(?=#)", r"\1 "),
+    ("(", r"(epoch:? #(?:/#)?) ?\( *(# ?/ *#)\)", r"\1 [\2]"),
     ("|", r"\[(#)\|(#)\]", r"[\1/\2]"),
     # 50/200 (25%)
     ("%", r"(#/ *#) ?\( *#%\)", r"\1"),
@@ -41,7 +44,7 @@ _REWRITES = (
     ("", r"(?:±|\+/-|\+-) ?#|#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
     # 0.31 loss, 91% accuracy
     ("", r"([:,|] )(#)%? ((?:[a-z.]+ ){0,2}(?:loss|acc[a-z]*))(?= ?[,|]|$)", r"\1| \3: \2"),
-    ("with", r"\b(?:(train|test)ed|(eval)uated|(valid)ated) with\b", r"\1\2\3"),
+    ("ed ", r"\b(?:(train|test)ed|(eval)uated|(valid)ated)(?: with\b|(?= loss))", r"\1\2\3"),
     # A time of day
     (":", r"#:#(?::#)? ?[ap]m\b", ""),
     # After 200 steps,
@@ -51,7 +54,10 @@ _REWRITES = (
         r"(?!: ?#(?!\w))(?= ?[,:|\]])",
         r"\1\3 \2",
     ),
-    # Loss at 200: 0.3
+    # Loss after 200 steps: 0.3, and Loss at 200: 0.3
+    ("after", r"\b(loss) after (#) (epoch|step|iter)\w*:", r"\1 after \3 \2:"),
+    ("after", r"\b(loss) after (#) (?:ex|s)amples:", r"\1 after samples_seen \2:"),
+    ("-", r"^(#)-(epoch|step)\b", r"\2 \1"),
     (" at ", r"^\W*((?:\w+ )?(?:loss|cost|error))(?: value)? at (#) ?:", r"step \2 \1:"),
     # epoch_7_loss and Epoch7
     ("_", r"\b(epoch|step)_?(#)_(?=loss|acc|train|val|test)", r"\1 \2 "),
@@ -64,12 +70,14 @@ _COMMAS = pattern(r"(?<![#,])#(?:,#)+")
 _CLOCK = pattern(r"(?<![\w@-])#(?::#)+")
 _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
 _IN_A_NAME = pattern(
-    r"(?<![\w#@/.+-])[^\W\d][\w@/.+-]*#[\w@/.+#-]*(?::#(?=[\s:=]))?"
+    r"(?<![\w#@/.+^-])[^\W\d][\w@/.+^-]*#[\w@/.+#-]*(?::#(?=[\s:=]))?"
     r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
     r"|(?<=[a-z])\(#\)(?=:)|^#(?=-(?!th)[a-z])|(?<![\w#])#(?=d[ _][a-z])"
 )
 _BEFORE_THE_COLON = pattern(r"(\w+) (#)(?=: +#)")
-_COUNTERS = re.compile(r"epoch|step|iter|batch|episode|round|update|^(?:ep|it|e)$", re.IGNORECASE)
+_COUNTERS = re.compile(
+    r"epoch|step|iter|batch|episode|round|update|seen|^(?:ep|it|e)$", re.IGNORECASE
+)
 _AVERAGE = pattern(r"(#)[a-z%]{0,3} ?\( *(#)[^()=:]{0,30}\)")
 
 

@@ -21,7 +21,7 @@ _UNIT = re.compile(
     r"| (?:[mun]?s|secs?|seconds|min|minutes|[kmg]i?b|db|bpc|batches|\w+/s(?:ec)?)\b(?! ?[:=_]))",
     re.IGNORECASE,
 )
-_JOINT = re.compile(r"(?:[\s:=#>\[(~$-]|\.{2,}| (?:is|was)\b)*$")
+_JOINT = re.compile(r"(?:[\s:=#>\[(~$→≈-]|\.{2,}| (?:is|was)\b)*$")
 _DELIMITER = re.compile(
     r"[,;|\t{}~<>!]|\s{2,}|(?:^|\s)[-*/=]+\s|[:=]|\.\s|\*\*"
     # Arrows, ticks and emoji

@@ -23,6 +23,8 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
     for group in groups:
         if group.form.style is Style.STEP_BAR and live:
             settled.append(group.where(group.counts < group.counts[-1]))
+        elif training is not None and _repeats_the_epoch(group, training):
+            settled.append(group.uncounted())
         elif group.form.style is not Style.BAR:
             is_evaluating = _is_evaluating(group, training)
             settled.append(_pass_ends(group, training, live=live) if is_evaluating else group)
@@ -37,6 +39,14 @@ def without_running_values(groups: list[Records], *, live: bool) -> list[Records
             form = group.form._replace(style=Style.STEP_BAR, counter=Counter.UNNAMED)
             settled.append(replace(group, form=form))
     return [group for group in settled if len(group)]
+
+
+def _repeats_the_epoch(records: Records, training: Records) -> bool:
+    """The `3/50` of `val 3/50`, after the training's `3/50 120/400`."""
+    epochs = training.numbers.get(Role.EPOCHS)
+    if epochs is None or records.form.counter is not Counter.UNNAMED or records is training:
+        return False
+    return bool(records.totals[0] == epochs[0] != training.totals[0])
 
 
 def _is_evaluating(records: Records, training: Records | None) -> bool:
