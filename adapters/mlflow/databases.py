@@ -157,9 +157,7 @@ class Postgres(Database):
         try:
             import psycopg2
         except ImportError as error:
-            raise SinkError(
-                'PostgreSQL needs `pip install ".[postgresql]"`'
-            ) from error
+            raise SinkError('PostgreSQL needs `pip install ".[postgresql]"`') from error
         from sqlalchemy import make_url
 
         url = make_url(address.uri)
