@@ -124,7 +124,8 @@ DIALECTS = (
     Dialect("=] - ", r"^(#/# \[=+\] - .{0,999} - val_\w+: #).{0,40}?(?:ETA:| loss:).*", r"\1"),
     # Home-made abbreviations
     Dialect("tr", r"\b(?:tr[_ ]?|train)(?=loss|acc)", "train_"),
-    Dialect("v", r"\b(?:(?:va|vl|vld|v)[_.]?|val|valid)(?=loss|acc)", "val_"),
+    # Not `v_loss`, which in reinforcement learning is the value function's.
+    Dialect("v", r"\b(?:(?:va|vl|vld)[_.]?|v\.?|val|valid)(?=loss|acc)", "val_"),
     Dialect("t", r"\b(?:(?:te|ts|tst)[_ ]?|test)(?=loss|acc)", "test_"),
     # Chinese
     Dialect("迭代", r"迭代(?:次数)?:? ?(#)", r" iteration \1 "),

@@ -78,6 +78,9 @@ def _unboxed(groups: list[Records]) -> list[Records]:
     rules = next((group for group in groups if group.form.style is Style.RULE), None)
     others = [group for group in groups if group.form.style not in (Style.BOX, Style.RULE)]
     counters = [group for group in boxed if group.form.counter or group.form.has_epoch]
+    # Stray boxes among other records are results, but a log may consist of uncounted boxes.
+    if not any(group.metrics and (group.form.counter or group.form.has_epoch) for group in others):
+        counters = counters or [group for group in boxed if group.metrics and len(group) > 2]
     if rules is None or not counters:
         return others
     counter = max(counters, key=lambda group: (group.form.counter, len(group)))
