@@ -59,13 +59,16 @@ class Watch:
         self._runs: dict[str, RunReport] = {}
         self._files: dict[str, FileReport] = {}
         self._left_out: list[FileReport] = []
+        self._listing_seconds = 0.0
         self._started = False
 
     def round(self, *, last: bool = False) -> float:
         """Sync what has changed, and return how long to wait before looking again."""
         began = time.monotonic()
         folders = self._list()
-        pause = max(POLL_SECONDS, (time.monotonic() - began) / LISTING_SHARE)
+        # The quicker of two, so that one slow listing does not hold up the next line.
+        earlier, self._listing_seconds = self._listing_seconds, time.monotonic() - began
+        pause = max(POLL_SECONDS, min(earlier, self._listing_seconds) / LISTING_SHARE)
         listed = {file.uri for folder in folders for file in folder.files}
         # Files read only by their tails get one whole reading at the end.
         unsure = self._tails.forget_spliced() if last else set()
