@@ -27,8 +27,8 @@ from tlsync.errors import SinkError
 from tlsync.model import Series
 from tlsync.record import Record
 
-# Enough connections to reach each of a server's workers, since one stays with its worker.
-IN_FLIGHT = 8
+# As many as `mlflow server` has workers by default. More only queue for the database's lock.
+IN_FLIGHT = 4
 POINTS_A_REQUEST = 1000
 TAGS_A_REQUEST = 100
 TRIES = 5
