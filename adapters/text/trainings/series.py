@@ -55,8 +55,9 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
         return False
     known = is_metric(placed.metric.name)
     if placed.records in axis.steps:
-        on_every_line = len(placed) == len(placed.records) and placed.records.has_known_metric
-        return len(placed) > 1 or known or on_every_line or placed.metric.held_out
+        is_measure = len(placed) == len(placed.records) or not placed.values[0].is_integer()
+        beside_a_metric = is_measure and placed.records.has_known_metric
+        return len(placed) > 1 or known or beside_a_metric or placed.metric.held_out
     if len(placed) == 1:
         form = placed.records.form
         says_so = form.held_out or placed.closing or split_of(placed.metric.name)
