@@ -60,7 +60,7 @@ def show(report: Report) -> None:
     counts = ", ".join(f"{count:,} {outcome}" for outcome, count in report.counts.items())
     print(f"Dry run, nothing written: {counts}" if report.dry_run else counts)
     if checked := [run.verified for run in report.runs if run.verified is not None]:
-        print(f"Verified: {sum(checked):,} of {counted(len(checked), 'run')} match their logs")
+        print(f"Verified against their logs: {sum(checked):,} of {counted(len(checked), 'run')}")
     for line in report.view:
         print(printable(line))
 
