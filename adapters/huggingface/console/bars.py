@@ -118,7 +118,8 @@ def _blanks(block: Block) -> Ints:
     lines = lines[ends[lines] - block.line_ends[lines] > _SHORTEST_BLANK]
     edges = np.stack([block.line_ends[lines], ends[lines]], axis=1).ravel()
     is_blank: Mask = np.maximum.reduceat(block.codes, edges)[::2] == ord(" ")
-    return ends[lines[is_blank]]
+    blank_ends: Ints = ends[lines[is_blank]]
+    return blank_ends
 
 
 def _bar_starts(block: Block) -> list[int]:
