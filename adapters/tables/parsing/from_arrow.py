@@ -28,7 +28,7 @@ def _add_column(builder: Builder, name: str, column: pa.Array) -> None:
     if pa.types.is_dictionary(kind) and not _is_text(kind.value_type):
         _add_column(builder, name, column.dictionary_decode())
     elif pa.types.is_integer(kind) or pa.types.is_floating(kind):
-        builder.add_numbers(name, *_filled(column, kind.to_pandas_dtype(), np.float64))
+        builder.add_numbers(name, *_filled(column, _dtype(kind), np.float64))
     elif pa.types.is_decimal(kind):
         _add_column(builder, name, column.cast(pa.float64()))
     elif pa.types.is_timestamp(kind) or pa.types.is_duration(kind):
@@ -41,13 +41,19 @@ def _add_column(builder: Builder, name: str, column: pa.Array) -> None:
     elif pa.types.is_dictionary(kind) or _is_text(kind):
         coded = column.dictionary_encode()
         spellings = coded.dictionary.cast(pa.large_binary()).to_pylist()
-        rows, codes = _filled(coded.indices, coded.indices.type.to_pandas_dtype(), np.int32)
+        rows, codes = _filled(coded.indices, _dtype(coded.indices.type), np.int32)
         texts = [(spelling or b"").decode(errors="replace") for spelling in spellings]
         builder.add_coded(name, rows, codes, texts)
 
 
 def _is_text(kind: pa.DataType) -> bool:
     return kind in (pa.string(), pa.large_string(), pa.binary(), pa.large_binary())
+
+
+def _dtype(number: pa.DataType) -> str:
+    """`to_pandas_dtype` imports pandas in older versions of pyarrow."""
+    is_float, is_signed = pa.types.is_floating(number), pa.types.is_signed_integer(number)
+    return f"{'f' if is_float else 'i' if is_signed else 'u'}{number.bit_width // 8}"
 
 
 def _filled(column: pa.Array, stored: Any, wanted: Any) -> tuple[Rows, NDArray[Any]]:
