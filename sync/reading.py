@@ -11,6 +11,7 @@ from tlsync.assembly.attempts import pieces_of
 from tlsync.assembly.piece import Piece
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
+from tlsync.files.folders import checkpoint_step
 from tlsync.fragment import Fragment
 from tlsync.model import Status
 from tlsync.reader import Format, Hints
@@ -52,12 +53,11 @@ def read_files(files: Sequence[File], formats: Sequence[Format], hints: Hints) -
 
 def _turn(file: File) -> tuple[bool, int, bool, int, str]:
     """Leaders, the folder's own files, then checkpoints from the newest; .out before .err."""
-    checkpoint = re.search(r"checkpoint[-_](\d+)/[^/]*$", file.uri)
     return (
         not _LEADERS.search(file.name),
         file.uri.count("/"),
         file.name.endswith(".err"),
-        -int(checkpoint[1]) if checkpoint else 0,
+        -(checkpoint_step(file.uri) or 0),
         file.uri,
     )
 

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tlsync.adapters.text.layout import Counter, Form, Metric, Role
 from tlsync.adapters.text.vocabulary import is_loss, is_metric
+from tlsync.gaps import median_rise
 from tlsync.model import Floats, Ints
 
 Mask = NDArray[np.bool_]
@@ -120,6 +121,4 @@ def first_of_each(keys: Floats | Ints) -> Mask:
 
 def stride_of(counts: Floats | Ints) -> float:
     """The usual gap between records."""
-    gaps = np.diff(counts[:1000])
-    rises = np.sort(gaps[gaps > 0])
-    return float(rises[len(rises) // 2]) if len(rises) else 1.0
+    return float(median_rise(counts[:1000]) or 1)

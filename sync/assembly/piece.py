@@ -8,10 +8,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from functools import cached_property
 
-import numpy as np
-
 from tlsync.fingerprint import OPENING_VALUES
 from tlsync.fragment import LAST_STEP, Column, Fragment
+from tlsync.gaps import median_rise
 from tlsync.model import Floats, Ints, Run, Source
 from tlsync.precision import identical
 
@@ -87,8 +86,7 @@ def leading_metric(run: Run) -> str:
 
 def stride_of(steps: Ints) -> int:
     """The usual distance between the first few points. 0 for a single point."""
-    gaps = sorted(gap for gap in np.diff(steps[:12]).tolist() if gap > 0)
-    return int(gaps[len(gaps) // 2]) if gaps else 0
+    return int(median_rise(steps[:12]))
 
 
 def starts_afresh(steps: Ints) -> bool:

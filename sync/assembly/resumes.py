@@ -6,7 +6,6 @@ two names have in common, the less overlap is believed.
 
 from __future__ import annotations
 
-import posixpath
 import re
 from collections import Counter
 from collections.abc import Callable, Collection, Sequence
@@ -16,6 +15,7 @@ import numpy as np
 from tlsync.assembly.piece import Piece, starts_afresh, stride_of
 from tlsync.assembly.run_names import says_nothing
 from tlsync.assembly.stitching import stitch
+from tlsync.files.folders import checkpoint_step
 from tlsync.model import Ints, Status, StepBasis, locate
 from tlsync.precision import identical
 
@@ -25,7 +25,6 @@ _SEAM_POINTS = 5
 # In a large pile of logs, only this many, the nearest by name, are tried as a beginning.
 _MOST_CANDIDATES = 100
 _RESUME_WORD = re.compile(r"resum|contin|restart|retry", re.IGNORECASE)
-_CHECKPOINT_STEP = re.compile(r"checkpoint[-_](\d+)$")
 
 Chain = list[Piece]
 
@@ -149,11 +148,7 @@ def _jump(last: Piece, piece: Piece) -> float:
 def _with_abandoned_checkpoints(pieces: list[Piece]) -> list[Chain]:
     """A checkpoint left from before a resume parts from the later history just after another."""
     saved_at = {
-        piece: {
-            int(found[1])
-            for source in piece.sources
-            if (found := _CHECKPOINT_STEP.search(posixpath.dirname(source.uri)))
-        }
+        piece: {step for s in piece.sources if (step := checkpoint_step(s.uri)) is not None}
         for piece in pieces
     }
     steps = set[int]().union(*saved_at.values())

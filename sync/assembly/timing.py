@@ -25,13 +25,13 @@ def set_times(attempts: Sequence[Fragment], file_date: float) -> None:
             attempt.columns = [replace(c, times=constant(moment, len(c))) for c in attempt.columns]
             continue
 
-        fullest = max(timed, key=len)
+        fullest, has_times = max(timed, key=len), set(timed)
         # Keyed by array, since the columns of one line share theirs.
         filled: dict[tuple[int, int], Floats] = {}
         for column in attempt.columns:
             key = id(column.steps), id(column.times)
             if key not in filled:
-                filled[key] = _filled(column, column if column in timed else fullest)
+                filled[key] = _filled(column, column if column in has_times else fullest)
         if attempt.time_basis is TimeBasis.ELAPSED:
             duration = max(float(times.max()) for times in filled.values())
             end = attempt.start_time = attempt.start_time or max(end - duration, 0.0)

@@ -45,6 +45,12 @@ class RunFolder:
     parts: list[RunFolder] = field(default_factory=list)
 
 
+def checkpoint_step(uri: str) -> int | None:
+    """500 for a file in `checkpoint-500/`."""
+    found = re.search(r"checkpoint[-_](\d+)/[^/]*$", uri)
+    return int(found[1]) if found else None
+
+
 def discover(
     paths: Sequence[str], options: Options, avoid: Sequence[str] = ()
 ) -> tuple[list[RunFolder], list[FileReport]]:

@@ -12,6 +12,7 @@ import numpy as np
 
 from tlsync.adapters.huggingface.records import MAX_STEP, Kind, Mask
 from tlsync.adapters.huggingface.steps.epochs import ANY, SLACK, Epochs, Span
+from tlsync.gaps import median_rise
 from tlsync.model import Floats, Ints, StepBasis
 
 # People choose round intervals, so these are tried first.
@@ -119,9 +120,7 @@ def first_of_events(wanted: Mask, event: Ints) -> Ints:
 
 def usual_gap(steps: Ints) -> int:
     """The median rise between neighbours, or 0."""
-    gaps = np.diff(steps)
-    gaps = np.sort(gaps[gaps > 0])
-    return int(gaps[len(gaps) // 2]) if len(gaps) else 0
+    return int(median_rise(steps))
 
 
 def roundest_first(span: Span) -> Iterator[int]:
