@@ -65,3 +65,9 @@ def test_a_large_text_data_set_is_turned_down_from_its_sample():
     )
     text = "It cost 3.50 a ticket.\n" + "".join(lines)
     assert not reader.sniff(File.from_bytes(text.encode(), "stories.txt"))
+
+
+def test_a_file_is_read_the_same_after_another_of_its_shape():
+    for name in ("top1", "top5"):
+        text = "".join(f"step {step} loss 0.5 {name} 0.25\n" for step in (1, 2, 3))
+        assert set(points(only(text))) == {"train/loss", f"train/{name}"}

@@ -6,6 +6,7 @@ import re
 from functools import cache
 
 from tlsync.adapters.text.layout import Metric, Role, Term, Value
+from tlsync.adapters.text.lines.memory import Numbers
 
 # Two planes of private characters: one for values, one for the numbers inside names.
 _VALUES, _IN_NAMES = 0xF0000, 0x100000
@@ -39,7 +40,7 @@ _BLOB = pattern(r"(?<![\w#@/.+^-])[\w#@/.+^-]{250,}")
 class Line:
     """A line being read: `text` is what is left of it, and `values` what has been found."""
 
-    def __init__(self, shape: str, numbers: list[str]) -> None:
+    def __init__(self, shape: str, numbers: Numbers) -> None:
         gaps = _PRIVATE.sub("", shape).translate(_PUNCTUATION).split("\0")
         marked = (gap + chr(_VALUES + slot) for slot, gap in enumerate(gaps[:-1]))
         self.text = _BLOB.sub("~", "".join(marked) + gaps[-1]).strip()
@@ -50,14 +51,18 @@ class Line:
         self._joined: dict[str, Value] = {}
 
     def spelled(self, number: str) -> str:
-        return self.numbers[ord(number) & 0xFFFF]
+        return self.numbers.ask(str, ord(number) & 0xFFFF)
 
     def is_whole(self, number: str) -> bool:
-        return self.spelled(number).isdigit()
+        return self.numbers.ask(str.isdigit, ord(number) & 0xFFFF)
 
     def has_fraction(self, number: str) -> bool:
         """`1e+06` and `40.0` have none."""
-        return not _NO_FRACTION.fullmatch(self.spelled(number))
+        return self.numbers.ask(_has_fraction, ord(number) & 0xFFFF)
+
+    def width(self, number: str) -> int:
+        """How many characters stand before its decimal point."""
+        return self.numbers.ask(_width, ord(number) & 0xFFFF)
 
     def value(self, number: str, weight: float = 1.0) -> Value:
         terms = self._joined.get(number, (Term(ord(number) & 0xFFFF),))
@@ -86,6 +91,14 @@ class Line:
         """Like `plain`, for text on which the line's meaning depends."""
         self.name_slots.update(ord(number) & 0xFFFF for number in _NAME_NUMBER.findall(text))
         return self.plain(text)
+
+
+def _has_fraction(spelled: str) -> bool:
+    return not _NO_FRACTION.fullmatch(spelled)
+
+
+def _width(spelled: str) -> int:
+    return len(spelled.partition(".")[0])
 
 
 def as_name(text: str) -> str:

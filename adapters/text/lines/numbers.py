@@ -127,6 +127,6 @@ def _name(line: Line, text: str) -> str:
 
 def _duration(line: Line, text: str) -> str:
     numbers = NUMBER.findall(text)
-    if len(numbers) > 4 or any(len(line.spelled(n).partition(".")[0]) != 2 for n in numbers[1:]):
+    if len(numbers) > 4 or any(line.width(n) != 2 for n in numbers[1:]):
         return text
     return line.join(numbers, 60)

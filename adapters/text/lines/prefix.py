@@ -74,7 +74,7 @@ def _take_stamp(line: Line) -> None:
     clock = line.value(match["hour"], 3600) + line.value(match["minute"], 60)
     clock += line.value(match["second"])
     if match["fraction"]:
-        clock += line.value(match["fraction"], 0.1 ** len(line.spelled(match["fraction"])))
+        clock += line.value(match["fraction"], 0.1 ** line.width(match["fraction"]))
     line.values[Role.TIME_OF_DAY] = clock
     if match["half"]:
         hours = 12 if "p" in match["half"].lower() else 0
@@ -95,7 +95,7 @@ def _date(line: Line, match: re.Match[str]) -> tuple[Term, ...]:
         month = _MONTHS.index(name.lower()) + 1
         day = line.value(last)[0]._replace(offset=100 * month)
         return (day, *(line.value(first, 10_000) if first else ()))
-    if first and middle and len(line.spelled(last)) == 4:
+    if first and middle and line.width(last) == 4:
         # Python's and C's own formats put the month first.
         day_first = line.spelled(first).zfill(2) > "12"
         first, middle, last = (last, middle, first) if day_first else (last, first, middle)

@@ -9,6 +9,7 @@ from tlsync.adapters.text.lines.dialects import translate
 from tlsync.adapters.text.lines.form import form_of
 from tlsync.adapters.text.lines.line import MAX_NUMBERS, Line, pattern
 from tlsync.adapters.text.lines.meaning import Meaning, split_in
+from tlsync.adapters.text.lines.memory import Numbers, remembered
 from tlsync.adapters.text.lines.numbers import join_thousands, sort_numbers, take_averages
 from tlsync.adapters.text.lines.pairs import pairs_in
 from tlsync.adapters.text.lines.prefix import strip_prefix
@@ -27,9 +28,10 @@ _CODE = pattern(
 )
 
 
-def read_line(shape: str, numbers: list[str], heading: Heading) -> Layout | None:
+@remembered
+def read_line(shape: str, numbers: Numbers, heading: Heading) -> Layout | None:
     """None for a line that says nothing about a training."""
-    if len(shape) > MAX_SHAPE or len(numbers) > MAX_NUMBERS:
+    if len(shape) > MAX_SHAPE or len(numbers.spelled) > MAX_NUMBERS:
         return None
     line = Line(shape, numbers)
     if tables.RULE.match(line.text):
