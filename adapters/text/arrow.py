@@ -30,6 +30,12 @@ def strings(text: bytes | Bytes, bounds: Ints) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
 
 
+def stretches(text: Bytes, starts: Ints, ends: Ints) -> pa.Array:
+    """Like `strings`, for stretches that are in order but do not touch."""
+    bounds = np.column_stack((starts, ends)).ravel()
+    return take(strings(text, bounds), np.arange(0, len(bounds), 2))
+
+
 def take(array: pa.Array, indices: Ints) -> pa.Array:
     return call_function("array_take", [array, from_numpy(indices)])
 

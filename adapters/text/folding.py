@@ -1,45 +1,78 @@
-"""Lines that never repeat a shape, rewritten into lines that do.
+"""Lines that never repeat a shape, read as lines that do.
 
 Twenty metrics that come and go at random make a million shapes, and so does free text after the
-last value. Written as one line a metric, each behind the same counter, they make twenty.
+last value. Taken as one line a metric, each behind the same counter, they make twenty.
 """
 
-import io
-import re
+from __future__ import annotations
 
-# Reading one shape costs about as much as folding a hundred lines.
+import numpy as np
+
+from tlsync.adapters.text import arrow
+from tlsync.adapters.text.arrow import Bytes
+from tlsync.adapters.text.indexes import SLOT, Grouped, distinct, ranges, slot_counts
+from tlsync.model import Ints
+
+# Folding hides a metric's neighbours from it, so it must spare this many shapes.
 MANY_SHAPES = 300
-LINES_PER_NEW_SHAPE = 6
 
-_NUMBER = rb"[-+]?(?:\d[\d.]*+(?:[eE][-+]\d+)?|nan|inf)"
-_LABEL = rb"[ ,|;\t-]++[A-Za-z][\w@/.-]*+(?:[=:] ?| )"
-_FIELD = re.compile(_LABEL + _NUMBER)
-_VALUE = re.compile(rb"(?<=[=: ])" + _NUMBER)
-_RECORD = re.compile(
-    rb"^((?>(?:.{0,80}?(?i:epoch|step|iter)[a-z]{0,5}[ =:]{1,12}\d+(?:/\d+)?\]?:?){1,3}))"
-    rb"((?>(?:" + _LABEL + _NUMBER + rb")+))(?:[ ,|;\t][^\d\n]*)?$",
-    re.MULTILINE,
-)
+_COUNTER = r"(?:epoch|step|iter|batch|episode|update|round)[a-z]{0,5}['\"]?[ =:\[]+\x00"
+_HEAD = rf"(?i){_COUNTER}(?:[\]\[/ ]+\x00)*$"
+_FIELD = r"^\]?:?[ ,|;\t-]+['\"]?[A-Za-z][\w@/.\x00-]*['\"]?[ =:]+\x00$"
+_TAIL = r"^(?:[ ,|;\t}][^\x00]*)?\n$"
+# A counter belongs to the head, and a split's name to the whole line.
+_NOT_FOLDED = rf"(?i){_COUNTER}$|\b(?:train|e?val|test)[^\x00]*\n"
+_BEFORE_A_VALUE = np.isin(np.arange(256), list(b" =:[\t"))
 
 
-def folded(block: bytes) -> bytes:
-    """`block` itself, unless its records keep bringing new shapes."""
-    return _RECORD.sub(_one_line_a_metric, block) if _is_varied(block) else block
+def folded(text: Bytes, bounds: Ints, shapes: int) -> Grouped | None:
+    """None if that spares few of the `shapes`. `text` has a SLOT for each number."""
+    cuts = _cuts(text)
+    kind_of, kinds = arrow.numbered(arrow.strings(text, cuts))
+    tokens: list[bytes] = kinds.to_pylist()
+    loose = arrow.matches(kinds, f"{_FIELD}|{_TAIL}") & ~arrow.matches(kinds, _NOT_FOLDED)
+
+    # A line is a head, then any loose fields, then its tail.
+    tails = np.flatnonzero(text[cuts[1:] - 1] == ord("\n"))
+    fixed = np.where(loose[kind_of], 0, np.arange(1, len(cuts)))
+    starts = np.append(0, tails[:-1] + 1)
+    fixed[starts] = starts + 1
+    fields = np.maximum.accumulate(fixed)[tails]
+    head_of, heads = arrow.numbered(arrow.stretches(text, bounds[:-1], cuts[fields]))
+    is_folded = arrow.matches(heads, _HEAD)[head_of] & (fields < tails)
+    if not is_folded.all():
+        fields = np.where(is_folded, fields, tails + 1)
+        head_of, heads = arrow.numbered(arrow.stretches(text, bounds[:-1], cuts[fields]))
+
+    # Any other line is all head, with an empty token for its one field.
+    tokens.append(b"")
+    parts = np.where(is_folded, tails - fields, 1)
+    line, field = np.repeat(np.arange(len(tails)), parts), ranges(fields, parts)
+    kind = np.where(is_folded[line], np.append(kind_of, 0)[field], len(tokens) - 1)
+    shape_of, examples = distinct(head_of[line] * len(tokens) + kind)
+    if shapes - len(examples) < MANY_SHAPES:
+        return None
+
+    slots = slot_counts(tokens)
+    first = np.append(0, np.cumsum(slots[kind_of]))
+    firsts = np.column_stack((first[starts][line], first[field]))
+    counts = np.column_stack(((first[fields] - first[starts])[line], slots[kind]))
+    head_texts: list[bytes] = heads.to_pylist()
+    pairs = zip(head_of[line[examples]].tolist(), kind[examples].tolist(), strict=True)
+    joined = [_joined(head_texts[head], tokens[own]) for head, own in pairs]
+    return Grouped(joined, shape_of, ranges(firsts.ravel(), counts.ravel()))
 
 
-def _is_varied(block: bytes) -> bool:
-    lines = io.BytesIO(block)
-    # An argument dump comes first, if there is one.
-    lines.seek(len(block) // 2)
-    shapes: set[bytes] = set()
-    for seen, line in enumerate(lines):
-        if record := _RECORD.match(line):
-            shapes.add(_VALUE.sub(b"", line[record.end(1) :]))
-        if len(shapes) >= MANY_SHAPES or seen > LINES_PER_NEW_SHAPE * (len(shapes) + 2):
-            break
-    return len(shapes) >= MANY_SHAPES
+def _cuts(text: Bytes) -> Ints:
+    """The bounds of the tokens: each ends a line, or with a number that is in no name."""
+    ends = np.flatnonzero((text == 0) | (text == ord("\n")))
+    is_total = (text[ends - 1] == ord("/")) & (text[ends - 2] == 0)
+    return np.append(0, ends[_BEFORE_A_VALUE[text[ends - 1]] | is_total | (text[ends] != 0)] + 1)
 
 
-def _one_line_a_metric(record: re.Match[bytes]) -> bytes:
-    head, fields = record.groups()
-    return head + (b"\n" + head).join(_FIELD.findall(fields))
+def _joined(head: bytes, field: bytes) -> bytes:
+    """The colon makes `tokens 4096` a metric, as the loss beside it did."""
+    if not field:
+        return head
+    closing = b"]" * (head.count(b"[") > head.count(b"]"))
+    return head + closing + field.lstrip(b"]:")[:-1].rstrip(b" =:") + b": " + SLOT + b"\n"

@@ -11,11 +11,11 @@ from itertools import chain, compress, islice
 import numpy as np
 
 from tlsync.adapters.text.commas import with_decimal_points
-from tlsync.adapters.text.folding import folded
+from tlsync.adapters.text.indexes import distinct, first_places, ranges
 from tlsync.adapters.text.layout import Heading, Layout
 from tlsync.adapters.text.lines.read import read_line
 from tlsync.adapters.text.records import Records, first_of_each
-from tlsync.adapters.text.shapes import Shaped, distinct, first_places, shaped, worth_reading
+from tlsync.adapters.text.shapes import Shaped, shaped, worth_reading
 from tlsync.adapters.text.store import Store
 from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Ints
@@ -50,8 +50,7 @@ def scan(blocks: Iterable[bytes]) -> list[Records]:
 
 def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
     """Shaping needs little of the GIL, so it runs ahead of the reading, on other threads."""
-    plain = (without_frame(without_ansi(block)) for block in blocks)
-    cleaned = (folded(with_decimal_points(block)) for block in plain)
+    cleaned = (with_decimal_points(without_frame(without_ansi(block))) for block in blocks)
     pieces = chain.from_iterable(map(_pieces, cleaned))
     # Starting a thread takes longer than reading most logs.
     yield from map(shaped, islice(pieces, 2))
@@ -65,9 +64,10 @@ def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
 
 
 def _pieces(block: bytes) -> Iterator[bytes]:
-    start = 0
+    """Of even sizes, since a short piece has too few shapes to be folded like the others."""
+    start, size = 0, len(block) // (len(block) // PIECE_BYTES + 1)
     while start < len(block):
-        middle = start + PIECE_BYTES
+        middle = start + size
         end = block.find(b"\n", middle, middle + PIECE_BYTES) + 1 or block.find(b"\r", middle) + 1
         piece = block[start : end or None]
         yield piece if piece.endswith((b"\n", b"\r")) else piece + b"\n"
@@ -185,9 +185,8 @@ def _expand(lengths: list[int], plan_of: Ints) -> tuple[Ints, Ints]:
     """Every item of every line: its line, and its index in the plans' items laid end to end."""
     sizes = np.array(lengths, np.int64)
     per_line = sizes[plan_of]
-    line = np.repeat(np.arange(len(plan_of)), per_line)
-    shift = np.cumsum(sizes)[plan_of] - np.cumsum(per_line)
-    return line, np.arange(len(line)) + shift[line]
+    items = ranges((sizes.cumsum() - sizes)[plan_of], per_line)
+    return np.arange(len(plan_of)).repeat(per_line), items
 
 
 def _names_in(piece: Shaped, plans: list[_Plan]) -> Ints:

@@ -5,19 +5,17 @@ from __future__ import annotations
 import re
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import repeat
 
 import numpy as np
 
-from tlsync.adapters.tables.arrow import from_numpy
 from tlsync.adapters.text import arrow
 from tlsync.adapters.text.arrow import Bytes
+from tlsync.adapters.text.folding import MANY_SHAPES, folded
+from tlsync.adapters.text.indexes import SLOT, Grouped, slot_counts
 from tlsync.adapters.text.records import Mask
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
 from tlsync.model import Floats, Ints
 
-# What stands in a shape for a number.
-SLOT = b"\0"
 # Blank bytes around a block, so that every byte has neighbours to look at.
 _MARGIN = b" " * 4
 _BACKSPACES = re.compile(rb"\x08\x08*\r?")
@@ -38,19 +36,21 @@ class Shaped:
     shape_of: Ints
     first_number: Ints
     text: bytes
-    # Where each number starts and ends in `text`, in turn.
+    # Where the numbers start and end in `text`, in turn, and which of those edges starts each.
     edges: Ints
+    starts: Ints
 
     def spelled(self, line: int) -> list[str]:
         """The numbers of one line, as printed."""
-        edges = self.edges[2 * self.first_number[line] : 2 * self.first_number[line + 1]].tolist()
-        return [self.text[a:b].decode() for a, b in zip(edges[::2], edges[1::2], strict=True)]
+        starts = self.starts[self.first_number[line] : self.first_number[line + 1]]
+        spans = zip(self.edges[starts].tolist(), self.edges[starts + 1].tolist(), strict=True)
+        return [self.text[start:end].decode() for start, end in spans]
 
     def values(self, numbers: Ints) -> tuple[Floats, Mask | None]:
         """The values of some numbers and, if not all are, which are valid: `1.2.3` is not."""
         if not len(numbers):
             return np.empty(0), None
-        texts = arrow.take(arrow.strings(self.text, self.edges), 2 * numbers)
+        texts = arrow.take(arrow.strings(self.text, self.edges), self.starts[numbers])
         try:
             return arrow.floats(texts), None
         except ValueError:
@@ -79,12 +79,18 @@ def shaped(block: bytes) -> Shaped:
     # Of each number one byte stays, as a SLOT.
     kept = changes | (outside & ~_padding(codes, ascii_only=block.isascii()))
     rest = arrow.compress(codes * outside.view(np.uint8), kept)[len(_MARGIN) // 2 :]
-    bounds = np.concatenate(([0], np.flatnonzero(rest == ord("\n")) + 1))
-    shape_of, distinct_shapes = arrow.numbered(arrow.strings(rest, bounds))
-    shapes: list[bytes] = distinct_shapes.to_pylist()
-    slots = np.fromiter(map(bytes.count, shapes, repeat(SLOT)), np.int64, len(shapes))
-    first_number = np.concatenate(([0], np.cumsum(slots[shape_of])))
-    return Shaped(shapes, shape_of, first_number, text, np.flatnonzero(changes))
+    shapes, shape_of, numbers = _grouped(rest[: -len(_MARGIN) // 2])
+    first_number = np.concatenate(([0], slot_counts(shapes)[shape_of].cumsum()))
+    edges = changes.nonzero()[0]
+    starts = np.arange(0, len(edges), 2) if numbers is None else 2 * numbers
+    return Shaped(shapes, shape_of, first_number, text, edges, starts)
+
+
+def _grouped(text: Bytes) -> Grouped:
+    bounds = np.concatenate(([0], (text == ord("\n")).nonzero()[0] + 1))
+    shape_of, shapes = arrow.numbered(arrow.strings(text, bounds))
+    fewer = folded(text, bounds, len(shapes)) if len(shapes) > MANY_SHAPES else None
+    return fewer or Grouped(shapes.to_pylist(), shape_of)
 
 
 # The logs of one archive have the same shapes, and Arrow compiles its patterns at every call.
@@ -95,17 +101,6 @@ def worth_reading(shapes: tuple[bytes, ...]) -> Mask:
     texts = arrow.strings(b"".join(shapes), bounds)
     other = arrow.matches(texts, OTHER_CUE) & ~arrow.matches(texts, PROSE_CUE)
     return arrow.matches(texts, RECORD_CUE) | other
-
-
-def distinct(keys: Ints) -> tuple[Ints, Ints]:
-    """Each key's number in order of first appearance, and where each first appears."""
-    numbers, _ = arrow.numbered(from_numpy(keys))
-    return numbers, first_places(numbers)
-
-
-def first_places(numbers: Ints) -> Ints:
-    highest = np.maximum.accumulate(numbers)
-    return np.searchsorted(highest, np.arange(highest[-1] + 1))
 
 
 def _numbers(codes: Bytes) -> Mask:

@@ -22,24 +22,41 @@ def test_the_edges_of_pieces_change_nothing(path, monkeypatch):
     assert repr([points(fragment) for fragment in fragments(path.read_bytes())]) == repr(whole)
 
 
-def test_metrics_that_come_and_go_at_random_are_read_in_few_shapes(monkeypatch):
+@pytest.mark.parametrize(
+    ("head", "field", "tail"),
+    [
+        ("step={}", " {}={}", " note {}"),
+        ("iter = {}", " | {} = {}", ""),
+        ("2024-03-05 10:00:00 INFO Step {}/2000:", "\t{} {}", ""),
+        ("Epoch [0][{}/2000]", "  {}: {}", ", sample {}"),
+        ("{{'step': {}", ", '{}': {}", "}}"),
+    ],
+)
+def test_metrics_that_come_and_go_at_random_are_read_in_few_shapes(head, field, tail, monkeypatch):
     rng = random.Random(0)
+    names = [f"{kind}{n}" for n, kind in enumerate(["part", "aux_loss", "enc/norm"] * 10)]
     rows = [
-        {"loss": 0.5} | {f"part{n}": step + n / 4 for n in range(30) if rng.random() < 0.3}
+        {"loss": 0.5, "tokens": 64 * step}
+        | {name: step + n / 4 for n, name in enumerate(names) if rng.random() < 0.3}
         for step in range(2000)
     ]
     text = "".join(
-        f"step={step} {' '.join(f'{k}={v}' for k, v in row.items())} note {word(rng)}\n"
+        head.format(step)
+        + "".join(field.format(*pair) for pair in row.items())
+        + tail.format(word(rng))
+        + "\nSaving the model\n" * (step % 100 == 0)
+        + "\n"
         for step, row in enumerate(rows)
     )
     shapes_read = []
     read_line = scan.read_line
     monkeypatch.setattr(scan, "read_line", lambda *a: shapes_read.append(a) or read_line(*a))
     read = points(only(text))
-    assert read["train/part17"] == {
-        s: row["part17"] for s, row in enumerate(rows) if "part17" in row
+    read.pop("train/epoch", None)
+    assert read == {
+        f"train/{name}": {step: row[name] for step, row in enumerate(rows) if name in row}
+        for name in ["loss", "tokens", *names]
     }
-    assert len(read) == 31
     assert len(shapes_read) < 100
 
 

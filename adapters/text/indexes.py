@@ -1,0 +1,45 @@
+"""Index arithmetic for working on all of a block's lines at once."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from itertools import repeat
+from typing import NamedTuple
+
+import numpy as np
+
+from tlsync.adapters.tables.arrow import from_numpy
+from tlsync.adapters.text import arrow
+from tlsync.model import Ints
+
+# What stands in a shape for a number.
+SLOT = b"\0"
+
+
+class Grouped(NamedTuple):
+    shapes: list[bytes]
+    # For each line, which of `shapes` it has.
+    shape_of: Ints
+    # Line by line, which of the block's numbers fill the slots. None if all do, in order.
+    numbers: Ints | None = None
+
+
+def slot_counts(shapes: Sequence[bytes]) -> Ints:
+    return np.fromiter(map(bytes.count, shapes, repeat(SLOT)), np.int64, len(shapes))
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`range(start, start + length)` of each, end to end."""
+    shifts = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    return shifts + np.arange(len(shifts))
+
+
+def distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """Each key's number in order of first appearance, and where each first appears."""
+    numbers, _ = arrow.numbered(from_numpy(keys))
+    return numbers, first_places(numbers)
+
+
+def first_places(numbers: Ints) -> Ints:
+    highest = np.maximum.accumulate(numbers)
+    return highest.searchsorted(np.arange(highest[-1] + 1))
