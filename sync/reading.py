@@ -22,6 +22,9 @@ _LFS_POINTER = b"version https://git-lfs.github.com/spec/"
 # Files that speak for others in their folder, and so go first.
 _LEADERS = re.compile(r"(?:\.wandb|^meta\.yaml)$")
 
+# Files that can be read apart from all others.
+Bundle = Sequence[File]
+
 
 @dataclass
 class Reading:

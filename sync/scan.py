@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 import os
-from collections import defaultdict, deque
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import islice
+from functools import partial
 
 from tlsync.assembly.outputs import move_to_outputs
 from tlsync.assembly.piece import Piece, stem_of
@@ -17,7 +17,7 @@ from tlsync.journal import Journal
 from tlsync.model import Run
 from tlsync.options import Options
 from tlsync.reader import Format, Hints
-from tlsync.reading import Reading, read_files
+from tlsync.reading import Bundle, Reading, read_files
 from tlsync.report import FileReport
 
 # Opening and sniffing a file costs about as much as parsing this many bytes.
@@ -27,8 +27,6 @@ PARALLEL_COST = 30_000_000
 TASK_COST = 4_000_000
 # A folder with more files than this side by side is a pile of logs, and is shared out.
 PILE = 32
-
-Bundle = Sequence[File]
 
 
 def scan(
@@ -81,7 +79,11 @@ def _read_all(
     jobs = min(options.jobs or (_cores() if worth_it else 1), len(bundles))
     if jobs <= 1:
         return (read_files(bundle, formats, options.hints) for bundle in bundles)
-    return _read_in_workers(_tasks(bundles), formats, options.hints, jobs)
+    from tlsync.workers import in_workers
+
+    read = partial(_read_task, formats=formats, hints=options.hints)
+    # Small files cannot exhaust this process's memory, so it reads its share of them.
+    return in_workers(read, _tasks(bundles), jobs, joining_in=max(costs) < TASK_COST)
 
 
 def _cores() -> int:
@@ -103,32 +105,3 @@ def _tasks(bundles: Iterable[Bundle]) -> Iterator[list[Bundle]]:
 
 def _read_task(task: list[Bundle], formats: Sequence[Format], hints: Hints) -> list[Reading]:
     return [read_files(bundle, formats, hints) for bundle in task]
-
-
-def _read_in_workers(
-    tasks: Iterator[list[Bundle]], formats: Sequence[Format], hints: Hints, jobs: int
-) -> Iterator[Reading]:
-    from concurrent.futures import BrokenExecutor, Executor, Future
-
-    from loky import get_reusable_executor
-
-    def submit(task: list[Bundle]) -> Future[list[Reading]]:
-        # Workers outlive a call, and are replaced if credentials in the environment have changed.
-        executor: Executor = get_reusable_executor(jobs, env=dict(os.environ))
-        return executor.submit(_read_task, task, formats, hints)
-
-    # Only a few tasks run ahead of the sink, so memory does not grow with the archive.
-    waiting = deque((task, submit(task)) for task in islice(tasks, 2 * jobs))
-    while waiting:
-        task, future = waiting.popleft()
-        try:
-            yield from future.result()
-        except BrokenExecutor:
-            # A worker died and took every waiting task with it. Find the culprit one by one.
-            for bundle in task:
-                try:
-                    yield from submit([bundle]).result()
-                except BrokenExecutor:
-                    reason = "the process reading it died, perhaps out of memory; try --jobs 1"
-                    yield Reading(reports=[FileReport(f.uri, reason, failed=True) for f in bundle])
-        waiting.extend((task, submit(task)) for task in islice(tasks, 1))
