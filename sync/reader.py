@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from typing import TYPE_CHECKING, Protocol, cast
 
@@ -45,4 +46,7 @@ class Format:
 
     @property
     def reader(self) -> Reader:
-        return cast(Reader, import_module(self.module))
+        return cast(Reader, _imported(self.module))
+
+
+_imported = cache(import_module)

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Any
 
-from tlsync.files.file import File
+from tlsync.files.file import HEAD_BYTES, File
 from tlsync.model import Param
 from tlsync.params import flatten
 
@@ -27,8 +27,10 @@ def config_params(file: File) -> Mapping[str, Param] | None:
     suffix = file.name.lower().rpartition(".")[2]
     if file.size > MAX_CONFIG_BYTES and suffix == "txt":
         return None
-    with file.open() as stream:
-        content = stream.read(MAX_CONFIG_BYTES + 1)
+    content = file.head
+    if len(content) == HEAD_BYTES:
+        with file.open() as stream:
+            content = stream.read(MAX_CONFIG_BYTES + 1)
     if len(content) <= MAX_CONFIG_BYTES:
         return _params(content, suffix)
     if suffix == "json" and _holds_history(file.sample):

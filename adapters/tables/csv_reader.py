@@ -16,9 +16,10 @@ if TYPE_CHECKING:
 
 SUFFIXES = (".csv", ".tsv")
 _NUMBER = rb'[ "]*+-?[\d.]++(?:e-?\d+)?[ "]*+'
-_NUMBER_CELL = re.compile(rb"^%s[,;\t|]|[,;\t|]%s(?:[,;\t|]|$)" % (_NUMBER, _NUMBER))
+_FIRST_CELL = re.compile(rb"%s[,;\t|]" % _NUMBER)
+_LATER_CELL = re.compile(rb"[,;\t|]%s(?:[,;\t|]|$)" % _NUMBER)
 _COUNTER_CELL = re.compile(rb'(?i)(?:step|epoch|iter|iteration)"?[,;\t]')
-_LINES_JUDGED = 100
+_LINES_JUDGED = 50
 
 
 def sniff(file: File) -> bool:
@@ -60,9 +61,10 @@ def _is_named_a_table(file: File) -> bool:
 
 def _is_mostly_rows(file: File) -> bool:
     """A console log has commas too, but few lines with nothing but a number between two."""
-    lines = file.start.splitlines()
+    lines = file.start.replace(b"\r", b"\n").split(b"\n")
     judged = [line[:1000] for line in lines[:: len(lines) // _LINES_JUDGED + 1] if line.strip()]
-    return 2 * sum(bool(_NUMBER_CELL.search(line)) for line in judged) >= len(judged) > 0
+    rows = [line for line in judged if _FIRST_CELL.match(line) or _LATER_CELL.search(line)]
+    return 2 * len(rows) >= len(judged) > 0
 
 
 def _layout(file: File) -> Layout | None:

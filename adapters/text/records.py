@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 
 from tlsync.adapters.text.layout import Counter, Form, Metric, Role
 from tlsync.adapters.text.vocabulary import is_loss, is_metric
+from tlsync.assembly.timing import constant
 from tlsync.gaps import median_rise
 from tlsync.model import Floats, Ints
 
@@ -44,7 +45,7 @@ class Records:
 
     @property
     def totals(self) -> Floats:
-        return self.numbers.get(Role.TOTAL, np.broadcast_to(np.nan, len(self)))
+        return self.column(Role.TOTAL)
 
     @property
     def has_known_metric(self) -> bool:
@@ -57,7 +58,11 @@ class Records:
     @property
     def restarts(self) -> Mask:
         """The records whose count is lower than the one before."""
-        return np.append(False, self.counts[1:] < self.counts[:-1])
+        return np.concatenate(([False], self.counts[1:] < self.counts[:-1]))
+
+    def column(self, role: Role) -> Floats:
+        """All NaN if no line has the number."""
+        return self.numbers[role] if role in self.numbers else constant(np.nan, len(self))
 
     def rows_of(self, points: Points) -> Ints:
         return np.arange(len(self)) if points.rows is None else points.rows
@@ -71,7 +76,7 @@ class Records:
         return self.lines if points.rows is None else self.lines[points.rows]
 
     def between(self, first_line: int, end_line: int) -> Records:
-        start, end = np.searchsorted(self.lines, (first_line, end_line)).tolist()
+        start, end = self.lines.searchsorted((first_line, end_line)).tolist()
         if end - start == len(self):
             return self
         metrics = {}
@@ -107,16 +112,16 @@ class Records:
 
 def before(anchors: Ints, lines: Ints) -> Ints:
     """For each line, the index of the last anchor at or before it, or -1."""
-    return np.searchsorted(anchors, lines, "right") - 1
+    return anchors.searchsorted(lines, "right") - 1
 
 
 def last_of_each(keys: Floats | Ints) -> Mask:
     """The last of each stretch of equal keys."""
-    return np.append(keys[1:] != keys[:-1], True)[: len(keys)]
+    return np.concatenate((keys[1:] != keys[:-1], [True]))[: len(keys)]
 
 
 def first_of_each(keys: Floats | Ints) -> Mask:
-    return np.append(True, keys[1:] != keys[:-1])[: len(keys)]
+    return np.concatenate(([True], keys[1:] != keys[:-1]))[: len(keys)]
 
 
 def stride_of(counts: Floats | Ints) -> float:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from itertools import chain, compress, islice
 
@@ -54,8 +54,10 @@ def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
     pieces = chain.from_iterable(map(_pieces, cleaned))
     # Starting a thread takes longer than reading most logs.
     yield from map(shaped, islice(pieces, 2))
+    if (third := next(pieces, None)) is None:
+        return
     with ThreadPoolExecutor(2) as pool:
-        ahead: deque[Future[Shaped]] = deque()
+        ahead = deque([pool.submit(shaped, third)])
         for piece in pieces:
             ahead.append(pool.submit(shaped, piece))
             if len(ahead) > PIECES_AHEAD:

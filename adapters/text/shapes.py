@@ -66,12 +66,12 @@ def shaped(block: bytes) -> Shaped:
     """CR, LF and a run of backspaces each end a line, and `block` ends in one of them."""
     if b"\b" in block:
         block = _BACKSPACES.sub(b"\r", block)
-    if SLOT in block or b"\r" in block:
-        block = block.translate(bytes.maketrans(b"\0\r", b" \n"))
     if b"Infinity" in block:
         block = block.replace(b"Infinity", b"inf")
-    text = b"".join((_MARGIN, block, _MARGIN))
+    text = b"".join((_MARGIN, block.replace(SLOT, b" "), _MARGIN))
     codes = np.frombuffer(text, np.uint8)
+    if b"\r" in block:
+        codes = codes - (codes == ord("\r")).view(np.uint8) * np.uint8(ord("\r") - ord("\n"))
     outside = ~_numbers(codes)
     changes = np.zeros(len(codes), np.bool_)
     np.not_equal(outside[1:], outside[:-1], out=changes[1:])
@@ -113,15 +113,15 @@ def _numbers(codes: Bytes) -> Mask:
     dot = codes == ord(".")
 
     inside = digit.copy()
-    # `nan` and `inf`, found by their `na` and `nf`.
+    # `nan` and `inf` are found by their `na` and `nf`.
     pairs = (lower[:-1] == ord("n")) & ((lower[1:] == ord("a")) | (lower[1:] == ord("f")))
-    at = np.flatnonzero(pairs)
-    at -= lower[at + 1] == ord("f")
-    at = at[~(word[at - 1] | word[at + 3])]
-    spelled = np.stack([lower[at], lower[at + 1], lower[at + 2]], axis=1).view("S3")[:, 0]
-    in_a_name = (codes[at - 1] == ord("_")) | (codes[at + 3] == ord("_"))
-    at = at[((spelled == b"nan") | (spelled == b"inf")) & ~in_a_name]
-    inside[at] = inside[at + 1] = inside[at + 2] = True
+    if len(at := pairs.nonzero()[0]):
+        at -= lower[at + 1] == ord("f")
+        at = at[~(word[at - 1] | word[at + 3])]
+        spelled = lower[at[:, None] + np.arange(3)].view("S3")[:, 0]
+        in_a_name = (codes[at - 1] == ord("_")) | (codes[at + 3] == ord("_"))
+        at = at[((spelled == b"nan") | (spelled == b"inf")) & ~in_a_name]
+        inside[at] = inside[at + 1] = inside[at + 2] = True
 
     # The dot of `net.0` and the last of `loss....5` are not decimal points.
     inside[1:-1] |= dot[1:-1] & digit[2:] & ~(letter[:-2] | dot[:-2])

@@ -41,9 +41,9 @@ def set_times(attempts: Sequence[Fragment], file_date: float) -> None:
         ]
 
 
-def constant(moment: float, length: int) -> Floats:
-    """`length` times the same time, in the memory of one."""
-    return np.broadcast_to(np.float64(moment), length)
+def constant(value: float, length: int) -> Floats:
+    """`length` times the same value, in the memory of one. `broadcast_to` is far slower."""
+    return np.ndarray(length, np.float64, np.float64(value).tobytes(), strides=0)
 
 
 def times_at(steps: Ints, clock: Column) -> Floats:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import io
-import posixpath
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
@@ -48,7 +47,7 @@ class File:
 
     @property
     def name(self) -> str:
-        return posixpath.basename(self.path)
+        return self.path.rpartition("/")[2]
 
     def open(self) -> BinaryIO:
         return self.opener()
@@ -91,7 +90,7 @@ class File:
 
     def blocks(self) -> Iterator[bytes]:
         """The text, like `start`, a few MB at a time. All but the last block end in LF or CR."""
-        with self.open() as stream:
+        with self._content() as stream:
             yield from text.blocks(stream, self.encoding or "utf_8", whole_lines=self.live)
 
     def text(self) -> bytes:
@@ -99,12 +98,16 @@ class File:
         too_large = f"larger than the limit of {MAX_DOCUMENT_BYTES >> 30} GB for one document"
         if self.size > MAX_DOCUMENT_BYTES:
             raise NotALog(too_large, notable=True)
-        with self.open() as stream:
+        with self._content() as stream:
             chunks = chunks_of(stream, MAX_DOCUMENT_BYTES + 1) if self.packed else [stream.read()]
             content = b"".join(chunks)
         if len(content) > MAX_DOCUMENT_BYTES:
             raise NotALog(too_large, notable=True)
         return text.to_utf8(content, self.encoding or "utf_8")
+
+    def _content(self) -> BinaryIO:
+        """A small file is all in its head, which spares a second request or unpacking."""
+        return io.BytesIO(self.head) if len(self.head) < HEAD_BYTES else self.open()
 
     def release(self) -> None:
         """Drop the cached bytes, so that a folder of many files needs the memory of one."""

@@ -9,9 +9,11 @@ MIN_FRAMED_LINES = 3
 
 _ANSI = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[()][0-9A-B])")
 _BORDERED = re.compile(rb"^\| ?(.*?) ?\| \| ?$", re.MULTILINE)
+_ROW = re.compile(rb"\n(\|.*)")
 _RULE = re.compile(rb"[|:\- ]+")
+# It starts with the newline, not with `^`, which makes the search many times faster.
 _GUTTER = re.compile(
-    rb"^ {0,8}(\d{1,9})(?: ?(?:[|:]|\xe2\x94\x82|\xe2\x86\x92)(?!\d\d:) ?|[\t ]|$)", re.MULTILINE
+    rb"\n {0,8}(\d{1,9})(?: ?(?:[|:]|\xe2\x94\x82|\xe2\x86\x92)(?!\d\d:) ?|[\t ]|(?![^\n]))(.*)"
 )
 # A step column stands before numbers only. A gutter also numbers prose, blank lines, brackets and
 # lines that carry their own counter.
@@ -30,34 +32,33 @@ def without_frame(block: bytes) -> bytes:
     if _has_borders(_sample(block)):
         block = _BORDERED.sub(rb"\1", block).replace(b"\\|", b"|")
     if _has_gutter(_sample(block)):
-        block = _GUTTER.sub(b"", block)
+        block = _GUTTER.sub(rb"\n\2", b"\n" + block)[1:]
     return block
 
 
-def _sample(block: bytes) -> list[bytes]:
-    lines = block[:SAMPLE_BYTES].split(b"\n")
-    # The last line may be cut.
-    return [line for line in lines[:-1] if line.strip()]
+def _sample(block: bytes) -> bytes:
+    """Its first whole lines, each after a newline."""
+    return b"\n" + block[: max(0, block.rfind(b"\n", 0, SAMPLE_BYTES))]
 
 
-def _is_most(count: int, lines: list[bytes]) -> bool:
-    return count >= MIN_FRAMED_LINES and count * 2 > len(lines)
+def _is_most(count: int, sample: bytes) -> bool:
+    return count >= MIN_FRAMED_LINES and count * 2 > len(re.findall(rb"\n[^\S\n]*\S", sample))
 
 
-def _has_borders(lines: list[bytes]) -> bool:
+def _has_borders(sample: bytes) -> bool:
     # A real table's last column has a heading, so not all of its rows end in an empty cell.
-    rows = [line for line in lines if line.startswith(b"|")]
-    return _is_most(len(rows), lines) and all(
+    rows = _ROW.findall(sample)
+    return _is_most(len(rows), sample) and all(
         line.rstrip().endswith(b"| |") or _RULE.fullmatch(line) for line in rows
     )
 
 
-def _has_gutter(lines: list[bytes]) -> bool:
+def _has_gutter(sample: bytes) -> bool:
     # Some pages list all the line numbers above the text, which is no gutter.
-    numbered = [match for line in lines if (match := _GUTTER.match(line))]
-    rests = [match.string[match.end() :] for match in numbered]
+    numbered = _GUTTER.findall(sample)
+    rests = [rest for _, rest in numbered]
     return (
-        _is_most(sum(map(bool, rests)), lines)
-        and all(int(after[1]) == int(before[1]) + 1 for before, after in pairwise(numbered))
+        _is_most(sum(map(bool, rests)), sample)
+        and all(int(after) == int(before) + 1 for (before, _), (after, _) in pairwise(numbered))
         and any(map(_NO_ROW_OF_VALUES.match, rests))
     )

@@ -5,14 +5,17 @@ import re
 from collections.abc import Iterator
 from typing import BinaryIO
 
+import numpy as np
+
 from tlsync.errors import NotALog
 
 BLOCK_BYTES = 4 * 1024**2
 MAX_LINE_BYTES = 16 * 1024**2
-# Left to choose among all code pages, the detector takes a progress bar's glyphs for Mac Latin.
-ENCODINGS = ["utf_8", "utf_16", "utf_16_le", "utf_16_be", "utf_32", "cp1252", "cp1251", "gb18030"]
 
 _WIDE = ("utf_16", "utf_16_le", "utf_16_be", "utf_32")
+_UTF8 = {"ascii", "utf_8"}
+# Left to choose among all code pages, the detector takes a progress bar's glyphs for Mac Latin.
+ENCODINGS = [*sorted(_UTF8), *_WIDE, "cp1252", "cp1251", "gb18030"]
 _NOT_IN_TEXT = re.compile(rb"[\x01-\x06\x0e-\x1a\x1c-\x1f]")
 
 
@@ -24,14 +27,16 @@ def encoding_of(head: bytes) -> str | None:
     end = len(head)
     while end > 1024 and head[end - 1] >= 0x80:
         end -= 4
-    matches = from_bytes(head[:end], cp_isolation=ENCODINGS, threshold=0.5)
+    matches = from_bytes(
+        head[:end], cp_isolation=ENCODINGS, threshold=0.5, preemptive_behaviour=False
+    )
     best = matches.best()
     if best and best.encoding in _WIDE and (best.bom or head.count(0) * 3 > end):
         return best.encoding
     if b"\0" in head[:256] and (_NOT_IN_TEXT.search(head, 0, 1024) or not head.strip(b"\0")):
         return None
     # Escape codes and bars count against UTF-8 as nonsense, even to the point that nothing matches.
-    is_utf8 = any("utf_8" in match.could_be_from_charset for match in matches)
+    is_utf8 = any(_UTF8.intersection(match.could_be_from_charset) for match in matches)
     return "utf_8" if is_utf8 or not best else best.encoding
 
 
@@ -72,4 +77,10 @@ def _unix_lines(content: bytes) -> bytes:
     # A log that was truncated under its writer has a hole of NULs, and PowerShell appends UTF-16.
     if b"\0" in content:
         content = content.translate(None, b"\0")
-    return content.replace(b"\r\n", b"\n") if b"\r" in content else content
+    return content.replace(b"\r\n", b"\n") if b"\r" in content and _has_crlf(content) else content
+
+
+def _has_crlf(content: bytes) -> bool:
+    """Among the CRs of a progress bar, `b"\\r\\n" in content` is eight times slower."""
+    pairs = (np.frombuffer(content, "<u2", (len(content) - odd) // 2, odd) for odd in (0, 1))
+    return any((own == 0x0A0D).any() for own in pairs)
