@@ -30,7 +30,7 @@ def slot_counts(shapes: Sequence[bytes]) -> Ints:
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """`range(start, start + length)` of each, end to end."""
-    shifts = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    shifts: Ints = (starts + lengths - lengths.cumsum()).repeat(lengths)
     return shifts + np.arange(len(shifts))
 
 
