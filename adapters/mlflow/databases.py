@@ -20,8 +20,8 @@ import numpy as np
 
 from tlsync.adapters.mlflow import client, legal
 from tlsync.adapters.mlflow.address import Address, sqlite_uri
-from tlsync.adapters.mlflow.locks import machine_lock
 from tlsync.errors import SinkError
+from tlsync.locks import machine_lock
 from tlsync.model import Series
 
 METRIC_COLUMNS = "run_uuid, key, value, timestamp, step, is_nan"

@@ -15,11 +15,11 @@ from tlsync.adapters.mlflow.client_store import ClientStore
 from tlsync.adapters.mlflow.databases import Postgres
 from tlsync.adapters.mlflow.draft import Draft, Options, experiment_of
 from tlsync.adapters.mlflow.failures import explain
-from tlsync.adapters.mlflow.locks import machine_lock
 from tlsync.adapters.mlflow.opening import create_store, open_store
 from tlsync.adapters.mlflow.sql_store import artifact_root
 from tlsync.adapters.mlflow.store import Store
 from tlsync.errors import SinkError
+from tlsync.locks import machine_lock
 from tlsync.model import Run, Series
 from tlsync.sink import Change, Stored
 

@@ -6,7 +6,7 @@ import errno
 import os
 import re
 from collections.abc import Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 
 import numpy as np
@@ -15,6 +15,7 @@ from tlsync.adapters.tensorboard import HPARAMS_TAG
 from tlsync.adapters.tensorboard.writing.folder import MANIFEST, RunFolder
 from tlsync.adapters.tensorboard.writing.storage import Bucket, Disk, Storage
 from tlsync.errors import SinkError
+from tlsync.locks import machine_lock
 from tlsync.model import Run, Series
 from tlsync.secrets import mask
 from tlsync.sink import Change, Stored
@@ -46,17 +47,10 @@ class TensorBoardSink:
 
     @contextmanager
     def lock(self) -> Iterator[None]:
-        """The lock file lies outside the destination, so a sync with nothing new leaves no mark."""
-        import tempfile
-
-        from filelock import FileLock
-        from xxhash import xxh64_hexdigest
-
         target = os.path.realpath(self._disk.root) if self._disk else self._out.rstrip("/")
-        name = f"tlsync-{xxh64_hexdigest(os.fsencode(target))}.lock"
-        with self._failing_as("lock"):
-            held = FileLock(os.path.join(tempfile.gettempdir(), name), mode=0o666).acquire()
-        with held:
+        with ExitStack() as held:
+            with self._failing_as("lock"):
+                held.enter_context(machine_lock(target))
             yield
 
     def runs(self) -> list[Stored]:
