@@ -7,10 +7,10 @@ import sqlite3
 import tempfile
 from collections.abc import Iterator
 from contextlib import ExitStack, closing
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tlsync.adapters.mlflow import tags
 from tlsync.adapters.mlflow.legal import POINT
@@ -18,7 +18,9 @@ from tlsync.adapters.mlflow.tracked import Tracked
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
 from tlsync.fragment import Fragment
+from tlsync.model import Ints
 
+BATCH_ROWS = 32_000
 _TABLES = {"experiments", "runs", "metrics", "params", "tags"}
 
 
@@ -84,15 +86,44 @@ def _runs(db: sqlite3.Connection, unwanted_tags: set[str]) -> dict[str, Tracked]
 
 
 def _add_metrics(db: sqlite3.Connection, runs: dict[str, Tracked]) -> None:
-    """In one pass, since a query for each series is slow in older stores, which lack its index."""
+    """The index tells each series' rows. To fetch them by it would jump from page to page."""
+    series, rowids = [], []
+    for run_id, key, listed in db.execute(
+        "SELECT run_uuid, key || '', group_concat(rowid) FROM metrics GROUP BY run_uuid, key"
+    ):
+        series.append((run_id, key))
+        rowids.append(_integers(listed))
+    if series:
+        ends = np.cumsum(list(map(len, rowids)))
+        table = _points(db, np.concatenate(rowids))
+        for (run_id, key), points in zip(series, np.split(table, ends[:-1]), strict=True):
+            if run_id in runs and key is not None:
+                runs[run_id].metrics[key] = points
+
+
+def _points(db: sqlite3.Connection, rowids: Ints) -> NDArray[np.void]:
+    """Every row of the table, in the order of `rowids`.
+
+    sqlite3 is slow to hand over rows, so whole columns are asked for. Integers come as one text.
+    As text a value would lose digits, so each is passed to a function that keeps it.
+    """
     columns = {row[0] for row in db.execute("SELECT * FROM metrics LIMIT 0").description}
     step = "step" if "step" in columns else "0"
     value = "CASE WHEN NOT is_nan THEN value END" if "is_nan" in columns else "value"
-    points = db.execute(f"SELECT {step}, {value}, timestamp FROM metrics ORDER BY run_uuid, key")
-    for run_id, key, length in db.execute(
-        "SELECT run_uuid, key || '', count(*) FROM metrics "
-        "GROUP BY run_uuid, key ORDER BY run_uuid, key"
-    ):
-        series = np.fromiter(islice(points, length), POINT)
-        if run_id in runs and key is not None:
-            runs[run_id].metrics[key] = series
+    select = (
+        f"SELECT group_concat(CAST({step} AS INT)), group_concat(CAST(timestamp AS INT)), "
+        f"count(keep({value})) FROM metrics WHERE rowid BETWEEN ? AND ?"
+    )
+    values: list[float | None] = []
+    db.create_function("keep", 1, values.append)
+    points, order = np.empty(len(rowids), POINT), np.argsort(rowids, kind="stable")
+    for at in np.split(order, range(BATCH_ROWS, len(order), BATCH_ROWS)):
+        steps, times, _ = db.execute(select, rowids[at[[0, -1]]].tolist()).fetchone()
+        points["step"][at], points["timestamp"][at] = _integers(steps), _integers(times)
+        points["value"][at] = np.fromiter(values, np.float64)
+        values.clear()
+    return points
+
+
+def _integers(listed: str) -> Ints:
+    return np.fromstring(listed, np.int64, sep=",")
