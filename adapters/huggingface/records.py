@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
 from itertools import chain, count
@@ -58,6 +58,14 @@ class Records:
                 rows, values = self.by_key[key]
                 dense[rows] = values
         return dense
+
+    def weighted_sum(self, weights: Mapping[str, float]) -> Floats:
+        """For each record, over those of the keys that it has. NaN if it has none."""
+        sums = np.where(self.having(*weights), 0, np.nan)
+        for key in self.by_key.keys() & weights:
+            rows, values = self.by_key[key]
+            sums[rows] += values * weights[key]
+        return sums
 
     def take(self, wanted: Ints) -> Records:
         """The records with these rising numbers, numbered afresh."""

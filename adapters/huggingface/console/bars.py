@@ -9,7 +9,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tlsync.adapters.huggingface.console.spans import Block, distinct
+from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.records import Mask
 from tlsync.model import Ints
 
@@ -23,7 +23,6 @@ _FRAME = re.compile(
 _FRAME_BYTES = 1800
 # What `_FRAME` looks back at.
 _LEAD_BYTES = 5
-_NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 _SHORTEST_BLANK = 12
 _FIRST_FRAME = b"?it/s"
 _FRAMES_TRIED_BACKWARDS = 50
@@ -86,6 +85,23 @@ class FrameSampler:
         return Frames(position, count, total, seconds, blanked_at[:-1])
 
 
+def thinned(text: bytes) -> bytes:
+    """`text` with only the first and last of frames that overwrite each other, and any new bar's.
+
+    They are most of a log, and every later pass is spared them.
+    """
+    if b"\r" not in text:
+        return text
+    codes = np.frombuffer(text, np.uint8)
+    ends = np.flatnonzero(codes <= ord("\r"))
+    is_frame = (codes[ends] == ord("\r")) & (codes[ends - 1] == ord("]"))
+    is_frame &= codes.take(ends - len(_FIRST_FRAME) - 1, mode="clip") != _FIRST_FRAME[0]
+    is_spare = np.zeros(len(ends), bool)
+    is_spare[1:-1] = is_frame[:-2] & is_frame[1:-1] & is_frame[2:]
+    edges = [0, *ends[:-1][is_spare[:-1] != is_spare[1:]].tolist(), len(text)]
+    return b"".join(map(text.__getitem__, map(slice, edges[::2], edges[1::2])))
+
+
 def redrawn_bars(frames: Frames) -> list[Frames]:
     """The bars that were redrawn, and are not inside another: one for each `train()` call."""
     by_total = np.argsort(frames.total, kind="stable")
@@ -133,7 +149,7 @@ def _read(block: Block, signs: Ints) -> Ints:
     line = block.line_of(signs)
     starts = np.maximum(block.line_ends[line - 1] + 1, signs - _LEAD_BYTES)
     ends = np.minimum(block.line_ends[line], signs + _FRAME_BYTES)
-    shapes, shape = distinct(block.joined(starts, ends).translate(_NO_DIGITS))
+    shapes, shape = block.shapes(starts, ends)
     leads = np.zeros(len(shapes), np.int64)
     leads[shape] = signs - starts
     matches = list(map(_FRAME.match, shapes, leads.tolist()))

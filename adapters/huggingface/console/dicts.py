@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from tlsync.adapters.huggingface.console.printed import parse_dicts
-from tlsync.adapters.huggingface.console.spans import Block, distinct
+from tlsync.adapters.huggingface.console.spans import Block, Bytes, distinct
 from tlsync.adapters.huggingface.records import Cells, Entry
 from tlsync.model import Floats, Ints
 
@@ -68,24 +68,28 @@ def _braced(block: Block) -> tuple[Ints, Ints]:
 
 
 def _lift_numbers(text: bytes) -> tuple[bytes, Floats]:
-    """`text` with a slot for each value that is a plain number, quoted or not, and the numbers."""
-    codes = np.frombuffer(text, np.uint8)
-    marks = np.flatnonzero((codes == ord(":")) | (codes == ord(",")) | (codes == ord("}")))
-    is_colon = codes[marks] == ord(":")
-    values = np.flatnonzero(is_colon[:-1] & ~is_colon[1:])
-    starts, ends = marks[values] + 2, marks[values + 1]
-    follows_key = (codes[starts - 3] == ord("'")) & (codes[starts - 1] == ord(" "))
-    starts, ends = starts[follows_key], ends[follows_key]
-    quoted = (codes[starts] == ord("'")) & (codes[ends - 1] == ord("'"))
-    starts, ends = starts + quoted, ends - quoted
-    plain = (starts < ends) & (codes[ends - 1] - np.uint8(ord("0")) < 10)
-    starts, ends = starts[plain], ends[plain]
+    """`text` with a slot for each number outside its keys, and those numbers."""
+    starts, ends = _numbers_in(np.frombuffer(text, np.uint8))
     try:
         return _lift(text, starts, ends)
     except msgspec.DecodeError:
         matches = map(_NUMBER.fullmatch, [text] * len(starts), starts.tolist(), ends.tolist())
         plain = np.fromiter(map(bool, matches), bool)
         return _lift(text, starts[plain], ends[plain])
+
+
+def _numbers_in(codes: Bytes) -> tuple[Ints, Ints]:
+    """Where each starts and ends: bare, quoted, or as in `tensor(0.5)` and `'2m 40s'`."""
+    digit = codes - np.uint8(ord("0")) < 10
+    inside = digit | (codes == ord(".")) | (codes == ord("-")) | (codes == ord("+"))
+    inside[1:-1] |= (codes[1:-1] | 0x20 == ord("e")) & digit[:-2] & inside[2:]
+    edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
+    starts, ends = edges[::2], edges[1::2]
+    in_a_word = (codes[starts - 1] | 0x20) - np.uint8(ord("a")) < 26
+    quotes = np.append(np.flatnonzero((codes == ord("'")) | (codes == ord('"'))), -1)
+    in_a_key = codes[quotes[np.searchsorted(quotes[:-1], ends)] + 1] == ord(":")
+    kept = digit[ends - 1] & ~in_a_word & ~in_a_key
+    return starts[kept], ends[kept]
 
 
 def _lift(text: bytes, starts: Ints, ends: Ints) -> tuple[bytes, Floats]:

@@ -8,13 +8,14 @@ from math import inf, isfinite
 import numpy as np
 
 from tlsync.adapters.huggingface.console.evidence import Evidence
+from tlsync.adapters.huggingface.console.printed import ELAPSED_SECONDS
 from tlsync.adapters.huggingface.console.redraws import BUFFER_BYTES
 from tlsync.adapters.huggingface.records import DATASET_SIZE, MAX_STEP, Kind
 from tlsync.adapters.huggingface.steps.puzzle import Solution, usual_gap
 from tlsync.fragment import Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis, TimeBasis
 
-_NO_METRICS = ("step", "global_step", "max_steps", "elapsed_time")
+_NO_METRICS = ("step", "global_step", "max_steps", *ELAPSED_SECONDS)
 _BY_REDRAWS = "each record has its own redraw of the training bar, which shows its step"
 _PROVED_SO_FAR = "these records' steps are proved, and later ones are held back until theirs are"
 
@@ -102,7 +103,7 @@ class Outcome:
         attempt = self.evidence.attempt
         if np.isfinite(attempt.training.clock).mean() > 0.5:
             return TimeBasis.CLOCK, attempt.lines.clock
-        elapsed = attempt.lines.records.values("elapsed_time")
+        elapsed = attempt.lines.records.weighted_sum(ELAPSED_SECONDS)
         if not np.isfinite(elapsed).any():
             known, seconds = self._seconds_at_steps()
             if not seconds.any():

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import msgspec
 import numpy as np
+from numpy.typing import NDArray
 
 from tlsync.adapters.huggingface.names import result_key
 from tlsync.adapters.huggingface.records import Entry, Kind
@@ -26,7 +27,10 @@ TABLE = re.compile(
     rb"((?>(?:\n+[^\n=]{1,300} = +[^\s=]+ *(?=\n|$))+))"
 )
 BANNER_TOTAL = re.compile(rb"Total (?:optimization )?steps = \d")
-CLOCK = re.compile(rb"20\d\d-[01]\d-[0-3]\d[ T][0-2]\d:[0-5]\d:[0-5]\d")
+CLOCK = re.compile(rb"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d")
+CLOCK_BYTES = 19
+# The keys that give the time since the start, and the unit of each.
+ELAPSED_SECONDS = {"elapsed_time": 1, "elapsed_s": 1, "elapsed_m": 60, "elapsed_h": 3600, "elapsed_d": 86400}
 
 _DECODER = msgspec.json.Decoder(list[Entry])
 # `np.float64(0.5)`, `tensor(0.5, device='cuda:0')` and `nan` are Python, not JSON.
@@ -36,7 +40,6 @@ _PAIR = re.compile(
 )
 _NESTED = re.compile(r"\{[^{}]*+\}|(?<=: )[\[(][^\[\]()]*+[\])]|array\(\[[^\[\]]*+\]")
 _SWIFT_STEP = "global_step/max_steps"
-_SECONDS = {"d": 86400, "h": 3600, "m": 60, "s": 1}
 _TABLE_VALUE = re.compile(r"(\d+):(\d\d):(\d\d\.?\d*)|(-?\d+)(GF|MB)")
 _BANNER_FIELDS = {
     "num_examples": rb"Num examples",
@@ -96,16 +99,17 @@ def parse_banner(block: bytes, at: int, position: int) -> Banner:
         field = re.compile(label + rb" = (\d[\d,]{0,25})")
         if found := field.search(below if name == "total_steps" else above + below):
             numbers[name] = int(found[1].replace(b",", b""))
-    return Banner(position, numbers, float(unix_times([clock[0]])[0]) if clock else np.nan)
+    return Banner(position, numbers, float(unix_times(np.array([clock[0]]))[0]) if clock else np.nan)
 
 
-def unix_times(stamps: list[bytes]) -> Floats:
+def unix_times(stamps: NDArray[np.bytes_]) -> Floats:
     """NaN throughout if one is no date."""
     try:
-        moments = np.array(stamps, "S19").astype("datetime64[s]")
+        moments = stamps.astype("datetime64[s]")
     except ValueError:
         return np.full(len(stamps), np.nan)
-    return from_local(moments.astype(np.float64))
+    is_date = (stamps >= b"2000") & (stamps < b"2100")
+    return from_local(np.where(is_date, moments.astype(np.float64), np.nan))
 
 
 def _as_json(dicts: bytes) -> list[Entry]:
@@ -124,10 +128,9 @@ def _as_python(text: bytes) -> Entry:
 def _without_swift_text(entry: Entry) -> Entry:
     """ms-swift prints `'12/94'` and `'1h 2m 40s'`."""
     entry["step"], _, entry["max_steps"] = str(entry.pop(_SWIFT_STEP)).partition("/")
-    if parts := re.findall(r"\b(\d{1,9})([dhms])", str(entry.get("elapsed_time"))):
-        entry["elapsed_time"] = sum(int(amount) * _SECONDS[unit] for amount, unit in parts)
-    entry.pop("percentage", None)
-    entry.pop("remaining_time", None)
+    for part in str(entry.get("elapsed_time")).split():
+        if (key := f"elapsed_{part[-1]}") in ELAPSED_SECONDS:
+            entry[key] = part[:-1]
     return entry
 
 

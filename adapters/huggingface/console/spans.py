@@ -10,6 +10,8 @@ from tlsync.model import Ints
 
 Bytes = NDArray[np.uint8]
 
+_NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
+
 
 class Block:
     """Its text begins with a line feed."""
@@ -35,6 +37,16 @@ class Block:
         apart[1:-1] = (starts[1:] != ends[:-1] + 1) | (self.codes[starts[1:] - 1] != ord("\n"))
         spans = map(slice, starts[apart[:-1]].tolist(), ends[apart[1:]].tolist())
         return b"\n".join(map(self.text.__getitem__, spans))
+
+    def shapes(self, starts: Ints, ends: Ints) -> tuple[list[bytes], Ints]:
+        """What is different among stretches whose digits are all 0, and which of it each is."""
+        return distinct(self.joined(starts, ends).translate(_NO_DIGITS))
+
+    def strings(self, starts: Ints, size: int) -> NDArray[np.bytes_]:
+        everywhere: NDArray[np.bytes_] = np.ndarray(
+            max(0, len(self.text) - size + 1), f"S{size}", self.text, strides=(1,)
+        )
+        return everywhere[starts]
 
     def integers(self, starts: Ints, ends: Ints) -> Ints:
         """The values of runs of digits. An empty one is 0."""

@@ -9,11 +9,11 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tlsync.adapters.huggingface.console import printed
-from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler
+from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler, thinned
 from tlsync.adapters.huggingface.console.dicts import dicts_in
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.console.spans import Block
-from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Records
+from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Mask, Records
 from tlsync.files.file import File
 from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Floats, Ints
@@ -87,7 +87,7 @@ def blocks_of(file: File) -> Iterator[bytes]:
 def _plain(block: bytes) -> bytes:
     if b"\x1b" in block:
         block = without_ansi(block.replace(b"\x1b[A", CURSOR_UP))
-    return b"\n" + without_frame(block).replace(b"\r", b"\n")
+    return b"\n" + thinned(without_frame(block)).replace(b"\r", b"\n")
 
 
 def transcribe(texts: Iterable[bytes]) -> Transcript:
@@ -119,15 +119,9 @@ def _records(block: Block, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Float
     kinds = np.array(kind_of_shape + [Kind.RESULT] * len(tables), np.int64)[shape]
     openers = np.array([hash(next(iter(entry), "")) for entry in shapes], np.int64)[shape]
 
-    stamps = {}
-    for row, prefix in _prefixes(block, starts):
-        if prefix.endswith(_INSIDE_A_VALUE):
-            kinds[row] = printed.FOREIGN
-        if stamp := printed.CLOCK.search(prefix):
-            stamps[row] = stamp[0]
-        marks.buffered |= row < len(dicts.starts) and prefix.rstrip(b" ").endswith(_FRAME_ENDS)
-    clocks = np.full(len(starts), np.nan)
-    clocks[list(stamps)] = printed.unix_times(list(stamps.values()))
+    is_inside, after_frame, clocks = _prefixes(block, starts)
+    kinds[is_inside] = printed.FOREIGN
+    marks.buffered |= bool(after_frame[: len(dicts.starts)].any())
     for row in np.flatnonzero((kinds == Kind.LOSS) | (kinds == Kind.SUMMARY))[-1:]:
         marks.quoted = isinstance(shapes[shape[row]].get("epoch"), str)
 
@@ -137,11 +131,22 @@ def _records(block: Block, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Float
     return cells, starts[rows], kinds[rows], openers[rows], clocks[rows]
 
 
-def _prefixes(block: Block, starts: Ints) -> Iterator[tuple[int, bytes]]:
-    """The places that have something before them on their line, and its last part."""
-    rows = np.flatnonzero(block.codes[starts - 1] != ord("\n"))
-    for row, at in zip(rows.tolist(), starts[rows].tolist(), strict=True):
-        yield row, block.text[max(0, at - _PREFIX_BYTES) : at].rpartition(b"\n")[2]
+def _prefixes(block: Block, places: Ints) -> tuple[Mask, Mask, Floats]:
+    """By what stands before each on its line: is it inside a value or after a frame, and when."""
+    is_inside, after_frame = np.zeros((2, len(places)), bool)
+    clocks = np.full(len(places), np.nan)
+    rows = np.flatnonzero(block.codes[places - 1] != ord("\n"))
+    if len(rows):
+        ends = places[rows]
+        starts = np.maximum(block.line_ends[block.line_of(ends) - 1] + 1, ends - _PREFIX_BYTES)
+        prefixes, shape = block.shapes(starts, ends)
+        is_inside[rows] = np.array([p.endswith(_INSIDE_A_VALUE) for p in prefixes])[shape]
+        after_frame[rows] = np.array([p.rstrip().endswith(_FRAME_ENDS) for p in prefixes])[shape]
+        stamps = map(printed.CLOCK.search, prefixes)
+        at = np.array([stamp.start() if stamp else -1 for stamp in stamps])[shape]
+        stamped = block.strings((starts + at)[at >= 0], printed.CLOCK_BYTES)
+        clocks[rows[at >= 0]] = printed.unix_times(stamped)
+    return is_inside, after_frame, clocks
 
 
 def _note_marks(block: Block, offset: int, marks: Marks) -> list[int]:
