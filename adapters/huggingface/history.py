@@ -65,8 +65,13 @@ def _history(text: bytes, start: int) -> History:
     size = BATCH_BYTES
     while True:
         window = text[start : start + size]
+        # If all up to the last brace is whole entries, as it mostly is, their ends are not needed.
+        last = window.rfind(b"}") + 1
+        if last and _collect(window[:last], collector):
+            start += last
+            continue
         ends, closed = _entry_ends(window)
-        whole = _collect(window, ends, collector)
+        whole = _collect_undamaged(window, ends, collector)
         at_the_end = start + size >= len(text)
         start += int(ends[whole - 1]) if whole else 0
         if closed or at_the_end or whole < len(ends) or size > MAX_LINE_BYTES:
@@ -88,20 +93,28 @@ def _entry_ends(window: bytes) -> tuple[Ints, bool]:
     return brackets[inside & (depth == 0)] + 1, not inside.all()
 
 
-def _collect(window: bytes, ends: Ints, collector: Collector) -> int:
+def _collect_undamaged(window: bytes, ends: Ints, collector: Collector) -> int:
     """Collect the entries up to the first damaged one, and count them."""
     done, batch = 0, len(ends)
     while batch and done < len(ends):
         upto = min(done + batch, len(ends))
-        piece = window[ends[done - 1] if done else 0 : ends[upto - 1]].lstrip(b", \t\n")
-        if b"N" in piece or b"I" in piece:
-            piece = _NOT_FINITE.sub(rb'"\1"', piece)
-        try:
-            collector.add(Cells.of(_ENTRIES.decode(b"[%b]" % piece)))
+        if _collect(window[ends[done - 1] if done else 0 : ends[upto - 1]], collector):
             done = upto
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        else:
             batch //= 2
     return done
+
+
+def _collect(entries: bytes, collector: Collector) -> bool:
+    """All of them, or none if they are not valid."""
+    if b"N" in entries or b"I" in entries:
+        entries = _NOT_FINITE.sub(rb'"\1"', entries)
+    try:
+        decoded = _ENTRIES.decode(b"[%b]" % entries.lstrip(b", \t\n"))
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+        return False
+    collector.add(Cells.of(decoded))
+    return True
 
 
 def _fields(around_history: bytes) -> dict[str, Any]:

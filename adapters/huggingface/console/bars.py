@@ -68,11 +68,10 @@ class FrameSampler:
         """Keep the frames next to those places in `block`, and next to blankings and new bars."""
         if not block.holds(b"%"):
             return
-        blanks, starts = _blanks(block), _bar_starts(block)
+        blanks, starts = _blanks(block), _bar_starts(block.text)
         places = np.concatenate([[0, *starts], after, blanks])
         earlier = _last_before(block.text, [*before, *starts, len(block.text)])
-        frames = np.hstack([_first_after(block, places), _read(block, np.fromiter(earlier, int))])
-        frames = frames[:, np.unique(frames[0], return_index=True)[1]]
+        frames = _first_after(block, np.append(places, np.fromiter(earlier, np.int64)))
         frames[0] += offset
         self._frames.append(frames)
         self._blanks.append(blanks + offset)
@@ -90,12 +89,12 @@ def thinned(text: bytes) -> bytes:
 
     They are most of a log, and every later pass is spared them.
     """
-    if b"\r" not in text:
+    if b"]" not in text or b"\r" not in text:
         return text
     codes = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(codes <= ord("\r"))
-    is_frame = (codes[ends] == ord("\r")) & (codes[ends - 1] == ord("]"))
-    is_frame &= codes.take(ends - len(_FIRST_FRAME) - 1, mode="clip") != _FIRST_FRAME[0]
+    is_frame = (codes.take(ends) == ord("\r")) & (codes.take(ends - 1) == ord("]"))
+    is_frame[np.searchsorted(ends[:-1], _first_frames(text))] = False
     is_spare = np.zeros(len(ends), bool)
     is_spare[1:-1] = is_frame[:-2] & is_frame[1:-1] & is_frame[2:]
     edges = [0, *ends[:-1][is_spare[:-1] != is_spare[1:]].tolist(), len(text)]
@@ -138,10 +137,14 @@ def _blanks(block: Block) -> Ints:
     return blank_ends
 
 
-def _bar_starts(block: Block) -> list[int]:
-    text = block.text
-    found = re.finditer(re.escape(_FIRST_FRAME), text) if block.holds(_FIRST_FRAME) else ()
-    return [max(text.rfind(b"%", max(0, m.start() - _FRAME_BYTES), m.start()), 0) for m in found]
+def _first_frames(text: bytes) -> list[int]:
+    """A place inside each frame that has no rate yet."""
+    found = re.finditer(re.escape(_FIRST_FRAME), text) if _FIRST_FRAME[:1] in text else ()
+    return [match.start() for match in found]
+
+
+def _bar_starts(text: bytes) -> list[int]:
+    return [max(text.rfind(b"%", max(0, at - _FRAME_BYTES), at), 0) for at in _first_frames(text)]
 
 
 def _read(block: Block, signs: Ints) -> Ints:
@@ -174,7 +177,10 @@ def _first_after(block: Block, places: Ints) -> Ints:
             if not (frame := _FRAME.search(block.text, place)):
                 break
             further.append(frame.start())
-    return np.hstack([frames, _read(block, np.array(further[1:], np.int64))])
+    if not further[1:]:
+        return frames
+    frames = np.hstack([frames, _read(block, np.array(further[1:], np.int64))])
+    return frames[:, np.unique(frames[0], return_index=True)[1]]
 
 
 def _last_before(text: bytes, places: Iterable[int]) -> Iterator[int]:

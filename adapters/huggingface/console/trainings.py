@@ -33,7 +33,7 @@ _STDERR = {"output": ("error", "err"), "out": ("err", "error"), "o": ("e",)}
 def read_trainings(file: File, hints: Hints) -> list[Fragment]:
     # A log may print any number, and a range may be unbounded.
     with np.errstate(all="ignore"):
-        transcript = transcribe(blocks_of(file))
+        transcript = transcribe(file)
         attempts = attempts_in(transcript, _stderr(file, transcript))
         outcomes: list[Outcome] = []
         for attempt, preamble in zip(attempts, _preambles(file, attempts), strict=True):
@@ -76,7 +76,7 @@ def _stderr(file: File, transcript: Transcript) -> Transcript | None:
     ]
     for other in file.folder:
         if other.path in paths and other.encoding:
-            stderr = transcribe(blocks_of(other))
+            stderr = transcribe(other)
             if not (stderr.lines.kind == Kind.LOSS).any():
                 file.claim(other)
                 # A job that merged its streams leaves only the scheduler's messages there.

@@ -8,9 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tlsync.adapters.ahead import map_ahead
 from tlsync.adapters.huggingface.console import printed
 from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler, thinned
-from tlsync.adapters.huggingface.console.dicts import dicts_in
+from tlsync.adapters.huggingface.console.dicts import Dicts, dicts_in
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Mask, Records
@@ -74,14 +75,18 @@ class Transcript:
 
 def blocks_of(file: File) -> Iterator[bytes]:
     """The text that positions refer to. Each frame is a line, as in a log that lost its CRs."""
+    return map(_plain, _whole_blocks(file))
+
+
+def _whole_blocks(file: File) -> Iterator[bytes]:
     held = b""
     for block in file.blocks():
         # A last line without a newline comes by itself, but may end a table.
         if held and block.endswith((b"\n", b"\r")):
-            yield _plain(held)
+            yield held
             held = b""
         held += block
-    yield _plain(held)
+    yield held
 
 
 def _plain(block: bytes) -> bytes:
@@ -90,12 +95,17 @@ def _plain(block: bytes) -> bytes:
     return b"\n" + thinned(without_frame(block)).replace(b"\r", b"\n")
 
 
-def transcribe(texts: Iterable[bytes]) -> Transcript:
+def _with_dicts(text: bytes) -> tuple[Block, Dicts]:
+    block = Block(_plain(text))
+    return block, dicts_in(block)
+
+
+def transcribe(file: File) -> Transcript:
     collector, sampler, marks = Collector(), FrameSampler(), Marks()
     numbers, clocks = [np.empty((3, 0), np.int64)], [np.empty(0)]
     offset = 0
-    for block in map(Block, texts):
-        cells, starts, kinds, openers, clock = _records(block, marks)
+    for block, dicts in map_ahead(_with_dicts, _whole_blocks(file)):
+        cells, starts, kinds, openers, clock = _records(block, dicts, marks)
         collector.add(cells)
         numbers.append(np.stack([kinds, starts + offset, openers]))
         clocks.append(clock)
@@ -108,9 +118,9 @@ def transcribe(texts: Iterable[bytes]) -> Transcript:
     return Transcript(lines, sampler.finish(), marks)
 
 
-def _records(block: Block, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Floats]:
+def _records(block: Block, dicts: Dicts, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Floats]:
     """The block's dicts and tables in order: their numbers, starts, kinds, openers and clocks."""
-    dicts, tables = dicts_in(block), list(_find(_TABLE, block))
+    tables = list(_find(_TABLE, block))
     # A table is a shape of its own.
     shapes = [*dicts.shapes, *map(printed.parse_table, tables)]
     shape = np.append(dicts.shape, np.arange(len(dicts.shapes), len(shapes)))

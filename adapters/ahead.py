@@ -1,0 +1,29 @@
+"""Working on the next pieces of a file while the current one is used."""
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from itertools import islice
+from typing import TypeVar
+
+THREADS = 2
+# Starting a thread takes longer than reading most logs.
+WITHOUT_THREADS = 2
+
+Piece = TypeVar("Piece")
+Result = TypeVar("Result")
+
+
+def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
+    """Like `map`, for work that needs little of the GIL."""
+    pieces = iter(pieces)
+    yield from map(work, islice(pieces, WITHOUT_THREADS))
+    if not (first := list(islice(pieces, THREADS))):
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(THREADS) as pool:
+        pending = deque(pool.submit(work, piece) for piece in first)
+        for piece in pieces:
+            pending.append(pool.submit(work, piece))
+            yield pending.popleft().result()
+        yield from (future.result() for future in pending)
