@@ -30,7 +30,13 @@ BANNER_TOTAL = re.compile(rb"Total (?:optimization )?steps = \d")
 CLOCK = re.compile(rb"\d{4}-\d\d-\d\d[ T]\d\d:\d\d:\d\d")
 CLOCK_BYTES = 19
 # The keys that give the time since the start, and the unit of each.
-ELAPSED_SECONDS = {"elapsed_time": 1, "elapsed_s": 1, "elapsed_m": 60, "elapsed_h": 3600, "elapsed_d": 86400}
+ELAPSED_SECONDS = {
+    "elapsed_time": 1,
+    "elapsed_s": 1,
+    "elapsed_m": 60,
+    "elapsed_h": 3600,
+    "elapsed_d": 86400,
+}
 
 _DECODER = msgspec.json.Decoder(list[Entry])
 # `np.float64(0.5)`, `tensor(0.5, device='cuda:0')` and `nan` are Python, not JSON.
@@ -99,7 +105,9 @@ def parse_banner(block: bytes, at: int, position: int) -> Banner:
         field = re.compile(label + rb" = (\d[\d,]{0,25})")
         if found := field.search(below if name == "total_steps" else above + below):
             numbers[name] = int(found[1].replace(b",", b""))
-    return Banner(position, numbers, float(unix_times(np.array([clock[0]]))[0]) if clock else np.nan)
+    return Banner(
+        position, numbers, float(unix_times(np.array([clock[0]]))[0]) if clock else np.nan
+    )
 
 
 def unix_times(stamps: NDArray[np.bytes_]) -> Floats:
