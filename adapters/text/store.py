@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
+from tlsync.adapters.growing import Growing
 from tlsync.adapters.text.layout import Form, Metric, Role
 from tlsync.adapters.text.records import Points, Records
 from tlsync.errors import ReadError
@@ -19,34 +20,30 @@ MAX_TAGS = 16
 
 @dataclass(slots=True)
 class _Column:
-    """Bytearrays grow in place, where a list of arrays would be copied at the end."""
-
     form: int
     what: Role | Metric
-    values: bytearray = field(default_factory=bytearray)
+    values: Growing = field(default_factory=Growing)
     # Empty for as long as the rows are 0, 1, 2, ...
-    rows: bytearray = field(default_factory=bytearray)
+    rows: Growing = field(default_factory=Growing)
 
     def __len__(self) -> int:
-        return len(self.values) // 8
+        return len(self.values)
 
     def add(self, rows: Ints, values: Floats) -> None:
         if self.rows or rows[-1] != len(self) + len(rows) - 1:
-            self.rows += rows.data if self.rows else np.append(np.arange(len(self)), rows).data
-        self.values += values.data
+            self.rows.extend(rows if self.rows else np.append(np.arange(len(self)), rows))
+        self.values.extend(values)
 
     def points(self, records: int) -> Points:
-        values = np.frombuffer(self.values)
-        if len(values) == records:
-            return Points(values)
-        rows = np.frombuffer(self.rows, np.int64) if self.rows else np.arange(len(values))
-        return Points(values, rows)
+        if len(self) == records:
+            return Points(self.values.array)
+        return Points(self.values.array, self.rows.array if self.rows else np.arange(len(self)))
 
 
 class Store:
     def __init__(self) -> None:
         self._forms: dict[Form, int] = {}
-        self._lines: dict[int, bytearray] = defaultdict(bytearray)
+        self._lines: dict[int, Growing] = defaultdict(Growing)
         self._index: dict[tuple[int, Role | Metric], int] = {}
         self._columns: list[_Column] = []
         self._tags: dict[tuple[int, str], set[str]] = defaultdict(set)
@@ -82,10 +79,10 @@ class Store:
     def add_lines(self, form_of: Ints, first_line: int) -> Ints:
         """Note each line's form (-1 for none), and give its row among the records of that form."""
         rows = np.zeros(len(form_of), np.int64)
-        for form in np.flatnonzero(np.bincount(form_of + 1)[1:]).tolist():
-            at = np.flatnonzero(form_of == form)
-            rows[at] = np.arange(len(at)) + len(self._lines[form]) // 8
-            self._lines[form] += (at + first_line).data
+        for form in np.bincount(form_of + 1)[1:].nonzero()[0].tolist():
+            at, lines = (form_of == form).nonzero()[0], self._lines[form]
+            rows[at] = np.arange(len(lines), len(lines) + len(at))
+            lines.extend(at + first_line)
         return rows
 
     def add_values(self, column: int, rows: Ints, values: Floats) -> None:
@@ -95,7 +92,7 @@ class Store:
     def records(self) -> list[Records]:
         self.make_room()
         found = {
-            index: Records(form, np.frombuffer(self._lines[index], np.int64))
+            index: Records(form, self._lines[index].array)
             for form, index in self._forms.items()
             if self._lines.get(index)
         }

@@ -69,7 +69,7 @@ def _curves(name: str, sheet: Sheet, kinds: Kinds, split: str | None) -> Iterato
     """A curve for each kind of row that fills the column."""
     table, dialect = sheet.table, sheet.dialect
     cells = table.numbers[name]
-    codes = kinds.of_row[cells.rows]
+    codes = kinds.of_row if len(cells.rows) == table.length else kinds.of_row[cells.rows]
     if (codes == codes[0]).all():
         parts = {int(codes[0]): cells}
     else:

@@ -7,8 +7,9 @@ from itertools import count, zip_longest
 from typing import Any
 
 import numpy as np
-from numpy.typing import DTypeLike, NDArray
+from numpy.typing import NDArray
 
+from tlsync.adapters.growing import Growing
 from tlsync.adapters.tables.parsing import cells
 from tlsync.adapters.tables.table import Codes, Numbers, Table, Texts
 from tlsync.adapters.tables.vocabulary import is_counter, is_label, is_metric
@@ -42,25 +43,22 @@ def distinct(header: Iterable[str]) -> list[str]:
     return list(names)
 
 
-class _Growing:
-    """One column's cells in one buffer. Pieces to be joined would take twice the memory."""
+class _Cells:
+    """One column's cells, and the rows that they are in."""
 
     def __init__(self) -> None:
         self._rows: list[Rows] = []
-        self._content = bytearray()
-        self._lent = False
+        self._content = Growing()
 
     def __len__(self) -> int:
-        return sum(map(len, self._rows))
+        return len(self._content)
 
     def extend(self, rows: Rows, content: NDArray[Any]) -> None:
-        if self._lent:  # a buffer cannot grow under an array
-            self._content, self._lent = self._content.copy(), False
         self._rows.append(rows)
-        self._content += content.data
+        self._content.extend(content)
 
-    def joined(self, every_row: Ints, dtype: DTypeLike) -> tuple[Ints, NDArray[Any]]:
-        content, self._lent = np.frombuffer(self._content, dtype), True
+    def joined(self, every_row: Ints) -> tuple[Ints, NDArray[Any]]:
+        content = self._content.array
         is_full = len(content) == len(every_row)
         if is_full and all(isinstance(rows, range) for rows in self._rows):
             return every_row, content
@@ -77,8 +75,8 @@ class Builder:
     def __init__(self, *, decimal_comma: bool = False) -> None:
         self.length = 0
         self._decimal_comma = decimal_comma
-        self._numbers: dict[str, _Growing] = {}
-        self._texts: dict[str, _Growing] = {}
+        self._numbers: dict[str, _Cells] = {}
+        self._texts: dict[str, _Cells] = {}
         self._spellings: dict[str, dict[str, int]] = {}
         self._totals: dict[str, float] = {}
 
@@ -130,7 +128,7 @@ class Builder:
         for name in self._numbers | self._texts:
             numbers, texts = self._numbers.get(name), self._texts.get(name)
             if numbers and (is_metric(name) or len(numbers) >= len(texts or ())):
-                table.numbers[name] = Numbers(*numbers.joined(every_row, np.float64))
+                table.numbers[name] = Numbers(*numbers.joined(every_row))
                 if texts and is_metric(name):
                     example = next(iter(self._spellings[name])).strip()[:40]
                     table.notes.append(
@@ -138,7 +136,7 @@ class Builder:
                     )
             elif texts:
                 spellings = list(self._spellings[name])
-                table.texts[name] = Texts(*texts.joined(every_row, np.int32), spellings)
+                table.texts[name] = Texts(*texts.joined(every_row), spellings)
         return table
 
     def _parsed(self, name: str, spellings: Sequence[str]) -> list[float | None]:
@@ -157,13 +155,11 @@ class Builder:
             self._totals[name] = total
         return value
 
-    def _add(
-        self, store: dict[str, _Growing], name: str, rows: Rows, content: NDArray[Any]
-    ) -> None:
+    def _add(self, store: dict[str, _Cells], name: str, rows: Rows, content: NDArray[Any]) -> None:
         if len(rows):
             start = self.length
             moved = range(start, start + len(rows)) if isinstance(rows, range) else rows + start
-            store.setdefault(name, _Growing()).extend(moved, content)
+            store.setdefault(name, _Cells()).extend(moved, content)
             check_width(len(store))
 
 

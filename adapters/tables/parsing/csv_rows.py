@@ -25,6 +25,8 @@ from tlsync.files.text import MAX_LINE_BYTES
 
 MAX_HEADERS = 1000
 _ROWS_COMPARED = 20
+# Arrow parses such pieces side by side. It cuts them at any newline, and refuses a longer row.
+_PIECE_BYTES = 512 * 1024
 _TOTAL = re.compile(rb'(?i)"?(?:total|sum|mean|average)"?[,;\t|]')
 
 
@@ -108,7 +110,7 @@ class Rows:
         if not text or text.isspace():
             return
         try:
-            parsed = self._arrow_table(text)
+            parsed = self._arrow_table(text, len(text) if self._layout.multiline else _PIECE_BYTES)
         except pa.ArrowInvalid:
             parsed = None
         # A stray quote would swallow the rows after it.
@@ -116,14 +118,21 @@ class Rows:
             mended = self._mended(text)
             if not mended:
                 return
-            parsed = self._arrow_table(mended)
+            parsed = self._arrow_table(mended, len(mended))
         add_table(self._builder, parsed)
 
-    def _arrow_table(self, text: bytes, verbatim: Sequence[str] = ()) -> pa.Table:
+    def _arrow_table(self, text: bytes, piece_bytes: int, verbatim: Sequence[str] = ()) -> pa.Table:
         labels = filter(is_label, self._names)
+        # A thread of Arrow's that lets go of Python's memory while Python exits would abort it.
+        source = pa.allocate_buffer(len(text))
+        memoryview(source).cast("B")[:] = text
         parsed = csv.read_csv(
-            pa.py_buffer(text),
-            csv.ReadOptions(column_names=self._names, use_threads=False, block_size=len(text) + 1),
+            source,
+            csv.ReadOptions(
+                column_names=self._names,
+                use_threads=len(text) > piece_bytes,
+                block_size=piece_bytes + 1,
+            ),
             csv.ParseOptions(delimiter=self._layout.separator),
             csv.ConvertOptions(
                 column_types=dict.fromkeys([*labels, *verbatim], pa.binary()),
@@ -135,7 +144,7 @@ class Rows:
         )
         # Arrow takes 01:30 for half past one, where a log means 90 seconds.
         spans = [field.name for field in parsed.schema if pa.types.is_time(field.type)]
-        return self._arrow_table(text, spans) if spans else parsed
+        return self._arrow_table(text, piece_bytes, spans) if spans else parsed
 
     def _mended(self, text: bytes) -> bytes:
         """Short rows filled up, and lines that are no rows removed."""

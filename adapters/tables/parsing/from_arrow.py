@@ -62,7 +62,7 @@ def _filled(column: pa.Array, stored: Any, wanted: Any) -> tuple[Rows, NDArray[A
     start, end = column.offset, column.offset + len(column)
     values = np.frombuffer(data, stored, end)[start:]
     if not column.null_count:
-        return range(len(column)), values.astype(wanted)
+        return range(len(column)), values.astype(wanted, copy=False)
     known = np.unpackbits(np.frombuffer(validity, np.uint8), count=end, bitorder="little")
     rows = np.flatnonzero(known[start:])
     return rows, values[rows].astype(wanted, copy=False)

@@ -1,6 +1,6 @@
 """JSON values into a `Builder`. Nested objects become columns named `outer/inner`."""
 
-from array import array
+import struct
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from itertools import chain, count
@@ -32,8 +32,8 @@ def add_values(builder: Builder, name: str, rows: Ints, values: list[Any], depth
     """One column's cells, of any mix of types."""
     if not isinstance(values[0], bool):
         try:
-            builder.add_numbers(name, rows, np.frombuffer(array("d", values)))
-        except (TypeError, OverflowError):
+            builder.add_numbers(name, rows, np.frombuffer(struct.pack(f"{len(values)}d", *values)))
+        except (struct.error, OverflowError):
             pass
         else:
             return
