@@ -11,7 +11,7 @@ import numpy as np
 from tlsync.adapters.text import arrow
 from tlsync.adapters.text.arrow import Bytes
 from tlsync.adapters.text.folding import MANY_SHAPES, folded
-from tlsync.adapters.text.indexes import SLOT, Grouped, slot_counts
+from tlsync.adapters.text.indexes import SLOT, Grouped, ranges, slot_counts
 from tlsync.adapters.text.records import Mask
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
 from tlsync.model import Floats, Ints
@@ -19,7 +19,7 @@ from tlsync.model import Floats, Ints
 # Blank bytes around a block, so that every byte has neighbours to look at.
 _MARGIN = b" " * 4
 _BACKSPACES = re.compile(rb"\x08\x08*\r?")
-_FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf)$"
+_FLOAT = r"(?i)^[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|nan|inf|infinity)$"
 # A date with dots looks like one number, and is read as yyyymmdd.
 _DOTTED_DATES = (
     (r"^(\d\d)\.(\d\d)\.(20\d\d)$", r"\3\2\1"),
@@ -66,8 +66,6 @@ def shaped(block: bytes) -> Shaped:
     """CR, LF and a run of backspaces each end a line, and `block` ends in one of them."""
     if b"\b" in block:
         block = _BACKSPACES.sub(b"\r", block)
-    if b"Infinity" in block:
-        block = block.replace(b"Infinity", b"inf")
     text = b"".join((_MARGIN, block.replace(SLOT, b" "), _MARGIN))
     codes = np.frombuffer(text, np.uint8)
     if b"\r" in block:
@@ -116,12 +114,7 @@ def _numbers(codes: Bytes) -> Mask:
     # `nan` and `inf` are found by their `na` and `nf`.
     pairs = (lower[:-1] == ord("n")) & ((lower[1:] == ord("a")) | (lower[1:] == ord("f")))
     if len(at := pairs.nonzero()[0]):
-        at -= lower[at + 1] == ord("f")
-        at = at[~(word[at - 1] | word[at + 3])]
-        spelled = lower[at[:, None] + np.arange(3)].view("S3")[:, 0]
-        in_a_name = (codes[at - 1] == ord("_")) | (codes[at + 3] == ord("_"))
-        at = at[((spelled == b"nan") | (spelled == b"inf")) & ~in_a_name]
-        inside[at] = inside[at + 1] = inside[at + 2] = True
+        inside[_spelled_out(codes, word, at - (lower[at + 1] == ord("f")))] = True
 
     # The dot of `net.0` and the last of `loss....5` are not decimal points.
     inside[1:-1] |= dot[1:-1] & digit[2:] & ~(letter[:-2] | dot[:-2])
@@ -135,6 +128,17 @@ def _numbers(codes: Bytes) -> Mask:
     inside[1:-1] |= exponent
     inside[1:] |= sign[1:] & ~word[:-1] & (codes[:-1] != codes[1:])
     return inside
+
+
+def _spelled_out(codes: Bytes, word: Mask, at: Ints) -> Ints:
+    """The bytes of each `nan`, `inf` or JSON's `Infinity` that starts at one of `at`."""
+    at = at[~word[at - 1] & (~word[at + 3] | (codes[at + 3] == ord("i")))]
+    spelled = codes.take(at[:, None] + np.arange(8), mode="clip")
+    lengths = np.where(spelled.view("S8")[:, 0] == b"Infinity", 8, 3)
+    first = (spelled[:, :3] | np.uint8(32)).view("S3")[:, 0]
+    in_a_name = word[at + lengths] | (codes[at - 1] == ord("_")) | (codes[at + lengths] == ord("_"))
+    found = ((first == b"nan") | (first == b"inf")) & ~in_a_name
+    return ranges(at[found], lengths[found])
 
 
 def _padding(codes: Bytes, *, ascii_only: bool) -> Mask:
