@@ -259,3 +259,25 @@ def test_points_keep_their_names_and_steps_as_the_file_grows(curves_of, text):
     for end in range(4, len(lines)):
         for name, points in curves_of(table(" ".join(lines[:end]))).items():
             assert points.items() <= whole[name].items()
+
+
+@pytest.mark.parametrize(
+    ("text", "losses", "left_out"),
+    [
+        ("step,loss 10,.9 20,.8 ,.7 40,.6", {10: 0.9, 20: 0.8, 30: 0.7, 40: 0.6}, 0),
+        ("epoch,loss 1,.9 ,.8 ,.7 4,.6 5,.5", {1: 0.9, 2: 0.8, 3: 0.7, 4: 0.6, 5: 0.5}, 0),
+        ("epoch,step,loss 1,1,.9 1,2,.8 1,,.7 1,4,.6", {1: 0.9, 2: 0.8, 3: 0.7, 4: 0.6}, 0),
+        ("step,loss 10,.9 20,.8 ,.7 30,.6", {10: 0.9, 20: 0.8, 30: 0.6}, 1),
+        ("step,loss ,.9 20,.8 30,.7 40,.6 ,.5", {20: 0.8, 30: 0.7, 40: 0.6}, 2),
+        ("step,loss,val_loss 10,.9, ,,.8 20,.7, ,,.6", {10: 0.9, 20: 0.7}, 0),
+    ],
+)
+def test_a_row_without_a_step_is_placed_or_reported(curves_of, text, losses, left_out):
+    assert curves_of(table(text))["train/loss"] == losses
+    (fragment,) = interpret(text)
+    assert [int(note.split()[-1]) for note in fragment.notes] == [left_out][:left_out]
+
+
+def test_evaluations_without_a_step_sit_at_the_step_before(curves_of):
+    text = "step,loss,val_loss 10,.9,.95 20,.8, ,,.85 30,.7, ,,.75 40,.6,.65"
+    assert curves_of(table(text))["eval/loss"] == {10: 0.95, 20: 0.85, 30: 0.75, 40: 0.65}

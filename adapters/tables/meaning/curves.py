@@ -14,7 +14,7 @@ from tlsync.adapters.tables.dialects import Dialect
 from tlsync.adapters.tables.meaning.clock import clock_of
 from tlsync.adapters.tables.meaning.kinds import TRAINER_SUMMARY, UNCOUNTED, Kind, Kinds, kinds_of
 from tlsync.adapters.tables.meaning.sheet import Sheet
-from tlsync.adapters.tables.meaning.steps import shares_steps, status_of, steps_of
+from tlsync.adapters.tables.meaning.steps import shares_steps, status_of, steps_of, unplaced_rows
 from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward
 from tlsync.fragment import EPOCH, Column, Fragment
 from tlsync.model import Floats, Ints, Param, Status, StepBasis
@@ -47,6 +47,8 @@ def fragment_of(sheet: Sheet, hints: Hints, split: str | None) -> Fragment:
     fragment.notes = [*clock.notes]
     if steps.basis is StepBasis.LOGGED and shares_steps(sheet, table.dense(sheet.step)):
         fragment.notes.append(f"several values of {sheet.lead} share a step; the last is kept")
+    if lost := unplaced_rows(sheet, steps.of_row):
+        fragment.notes.append(f"rows left out because they have values but no step: {lost:,}")
     if (kinds.of_row == kinds.kinds.index(TRAINER_SUMMARY)).any():
         fragment.status = Status.FINISHED
 

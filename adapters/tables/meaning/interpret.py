@@ -12,6 +12,7 @@ from tlsync.adapters.tables.meaning import judge, shapes
 from tlsync.adapters.tables.meaning.curves import fragment_of
 from tlsync.adapters.tables.meaning.exported import exported_runs, is_export
 from tlsync.adapters.tables.meaning.sheet import Sheet
+from tlsync.adapters.tables.meaning.steps import with_proved_counts
 from tlsync.adapters.tables.parsing.builder import Builder, distinct
 from tlsync.adapters.tables.table import Table, carried_forward
 from tlsync.errors import NotALog
@@ -77,7 +78,7 @@ def _runs(table: Table, dialect: Dialect) -> Iterator[tuple[str | None, Sheet]]:
     for label, run in shapes.stacked_runs(sheet) if sheet.metrics else ():
         prepared = Sheet(dialect.prepare(run.table), dialect) if dialect.prepare else run
         if prepared.metrics:
-            yield label, shapes.in_order(prepared)
+            yield label, with_proved_counts(shapes.in_order(prepared))
 
 
 def _trainings(run: Sheet, hints: Hints, split: str | None) -> Iterator[Fragment]:

@@ -50,6 +50,36 @@ def steps_of(sheet: Sheet, training: Mask, hints: Hints) -> Steps:
     return Steps(records, StepBasis.ORDINAL, "no step column; the records are counted from 1")
 
 
+def with_proved_counts(sheet: Sheet) -> Sheet:
+    """Fills a record's empty step or epoch where its neighbours leave just that gap: 2, 3, _, 5."""
+    table = sheet.table
+    if not sheet.counters or len(table.numbers[sheet.counters[0]]) == table.length:
+        return sheet
+    rows, counts = sheet.lead_cells.rows, table.dense(sheet.counters[0]).copy()
+    is_empty = np.isnan(counts[rows])
+    stated, empty = np.flatnonzero(~is_empty), np.flatnonzero(is_empty)
+    known, apart = counts[rows[stated]], np.diff(stated)
+    paces = np.diff(known) / apart
+    if not (len(empty) and (apart == 1).any() and (stride := np.median(paces[apart == 1])) > 0):
+        return sheet
+    proved = empty[np.concatenate(([0], paces, [0]))[np.searchsorted(stated, empty)] == stride]
+    counts[rows[proved]] = np.interp(proved, stated, known)
+    return Sheet(table.with_numbers(sheet.counters[0], counts), sheet.dialect)
+
+
+def unplaced_rows(sheet: Sheet, steps: Floats) -> int:
+    """How many rows lose a result for want of a step: none precedes them, or that one is taken."""
+    table = sheet.table
+    if not sheet.counters or len(table.numbers[sheet.counters[0]]) == table.length:
+        return 0
+    uncounted, lost = ~table.filled(*sheet.counters), np.zeros(table.length, bool)
+    for name in filter(words.is_result, sheet.metrics):
+        rows = table.numbers[name].rows
+        is_taken = np.diff(steps[rows], prepend=np.nan) == 0
+        lost[rows] |= np.isnan(steps[rows]) | (uncounted[rows] & is_taken)
+    return int(lost.sum())
+
+
 def status_of(sheet: Sheet) -> Status | None:
     """Whether a stated total was reached, give or take the steps between two records."""
     table = sheet.table
