@@ -20,6 +20,9 @@ class Style(Enum):
     RULE = auto()
     # Values under a header.
     ROW = auto()
+    # `Loss:`, and a number alone on its line.
+    NAME = auto()
+    NUMBER = auto()
     # A result after the training, and the words that say that it is over.
     CLOSING = auto()
     END = auto()

@@ -27,11 +27,13 @@ _NUMBER_AFTER = re.compile(
 )
 _FRACTION = re.compile(rb"\d\.\d|\de-\d|reward|episod|loss(?:[ :=]+\d+,|\r?\n *\d+[ \t]+)\d")
 _ROWS_BELOW = re.compile(
-    rb"[^\n]{0,300}\n(?:[-+|=: \x80-\xff]*\n)?[ |\t\x80-\xff]*\d[\d\s|/.,:e%+\x80-\xff-]{6}"
+    rb"[^\n]{0,300}\n(?:[-+|=: \x80-\xff]*\n)?[ |\t\x80-\xff]*\d[\d\s|/.,:e%+\x80-\xff-]{5}"
 )
+# YOLO's rows start with the epoch and the memory in use. Their header may be far away, or missing.
+_YOLO_ROW = re.compile(rb"/\d+ +[\d.]+g +\d")
 _DOCUMENT = re.compile(
-    rb"\n(?:```|(?:def|class) \w+[(:]|import \w[\w.]*(?: as \w+)?;?\n|from [\w.]+ import |#include "
-    rb"|#!/|\.\. code-block|\[tool\.|#{1,3} [A-Z][\w ]*\n\n)"
+    rb"\n(?:```|(?:def|class) \w+[(:]|import \w[\w.]*(?: as \w+)?\n|from [\w.]+ import |#include "
+    rb"|(?:import|using|package|use) [\w.:*]+;|#!/|\.\. code-block|\[tool\.|#{1,3} [A-Z][\w ]*\n\n)"
 )
 _NAMED_AS_A_LOG = re.compile(r"\.(?:log|out|err|o\d+)(?:\.\w+)?$", re.IGNORECASE)
 
@@ -75,7 +77,7 @@ def _ends_in_records(sample: bytes) -> bool:
 
 def _heads_rows(sample: bytes, times: int) -> bool:
     """Whether a telling word stands so often above a row of numbers."""
-    return any(
+    return len(_YOLO_ROW.findall(sample)) >= times or any(
         sum(bool(_ROWS_BELOW.match(sample, at)) for at in _ends_of(word, sample)) >= times
         for word in _WORDS.split()
     )

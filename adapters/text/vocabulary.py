@@ -30,7 +30,7 @@ RECORD_CUE = rf"(?i)(?:{_METRIC_CUE}|{_COUNTER_STEMS}|轮)[^\x00]{{0,50}}\x00"
 # What else is worth reading unless it is prose: a heading, a labelled number, a row or a rule.
 OTHER_CUE = (
     rf"(?i){_METRIC_CUE}|{_COUNTER_STEMS}|\b(?:train|e?val|test|optimiz|stop|copypaste|traceback)|轮"
-    r"|(?:[:=|]|│)\s*\x00|\x00[\s,]+(?:\w+ )?\x00|/\s*\||^\s*[-+|]{2}"
+    r"|(?:[:=|]|│)\s*\x00|\x00[\s,]+(?:\w+ )?\x00|/\s*\||^\s*[-+|]{2}|^\s*\x00\s*$"
 )
 PROSE_CUE = r"(?:[A-Za-z']+,? ){9}|(?:\x00[a-f]+){3}"
 
@@ -38,6 +38,7 @@ _LOSS = re.compile(rf"{_LOSS_STEMS}|\b(?:{_LOSS_WORDS})\d*\b")
 _METRIC = re.compile(rf"{_LOSS.pattern}|{_OTHER_STEMS}|\b(?:{_OTHER_WORDS})\d*\b")
 _SETTING_OF_A_METRIC = re.compile(
     r"\b(?:scale|weights?|coeff?|lambda|type|thresh\w*|code|k|errors)$|packet"
+    r"|\bstop loss|\bloss limit"
     # What something costs in time
     r"|\b(?:time|reader|batch) cost\b|\bcost time\b"
 )
@@ -47,10 +48,11 @@ _NO_METRIC = re.compile(
     r"\b(?:eta|etc|estimated|remain\w*|complete|progress|left|pid|port|rank|seed|v num"
     r"|fold|trial|date|timestamp|line|version|workers?|device|cuda|id|idx|index|instances|labels"
     r"|targets|support|patience|parameters|params|(?:batch|img|image|world|vocab|input) ?size"
-    r"|bsz|bs|seq ?len|epochs|warmup|freq|interval|period)\b"
+    r"|bsz|bs|seq ?len|max (?:iter|step)s?|epochs|warmup|freq|interval|period)\b"
     r"|\b(?:size|wall|images|(?<!consumed )samples|examples)$"
     r"|^(?:gpu|node|client|run|n|num|count|iterations|steps|batches|total time)$"
 )
+_MONEY = frozenset({"profit", "pnl", "balance", "drawdown", "equity", "price"})
 _TIMING = re.compile(r"time|\b(?:m?s|secs?|seconds?|speed|took|duration|latency|throughput|fps)\b")
 _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(?: s| secs?)?$")
 
@@ -58,8 +60,8 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 CHATTER = re.compile(
     r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?"
     r"|improv\w+|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*"
-    r"|highest|lowest|largest|smallest|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*"
-    r"|previous|namespace|setting|download\w*)\b|最佳|最好|保存"
+    r"|highest|lowest|largest|smallest|minimum|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*"
+    r"|previous|namespace|setting|download\w*)\b|最[佳好优高低]|保存"
 )
 RECAP = re.compile(r"\bbest (?:iteration|epoch|results?|scores?)(?: is| was)?$")
 CLOSING = re.compile(r"\b(?:final|end of training)\b")
@@ -93,9 +95,14 @@ def is_loss(name: str) -> bool:
 
 def is_of_training(name: str) -> bool:
     """Whether `name` shows a training even without a counter, as a bare `accuracy` does not."""
-    return (is_loss(name) and words(name) != "cost") or (
+    return is_loss(words(name).replace("cost", "")) or (
         is_metric(name) and split_of(name) == "train"
     )
+
+
+def is_about_money(name: str) -> bool:
+    """Beside such a name, a loss or a return is a trader's."""
+    return not _MONEY.isdisjoint(words(name).split())
 
 
 @_remembered

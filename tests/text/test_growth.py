@@ -5,7 +5,9 @@ from text_logs import SAMPLES, fragments, only, points
 
 # In the others, a later line changes what an earlier one means, or starts another attempt.
 UNSTEADY = {
+    "deepspeed-chat",
     "epoch-length-on-the-summary",
+    "evaluation-under-a-far-total",
     "folds",
     "lightgbm",
     "ranks-out-of-turn",

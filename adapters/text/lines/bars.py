@@ -20,7 +20,7 @@ _OTHERS = [
     )
 ]
 _DRAWN = pattern(r"[|━\[]|#/# - ")
-_SAYS_SOMETHING = pattern(r"[a-z]{2}[\s:=]{1,9}#")
+_SAYS_SOMETHING = pattern(r"(?:epoch|step) #\W{1,3}[a-z]+|[a-z]{2}[\s:=]{1,9}#")
 
 
 def take_bar(line: Line) -> dict[Role, Value] | None:

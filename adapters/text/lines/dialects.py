@@ -32,6 +32,8 @@ DIALECTS = (
     Dialect("hellaswag", r"^HellaSwag(?: accuracy)?: #/# ?= ?(#)", r"val HellaSwag accuracy: \1"),
     Dialect(" ", r"^(#) (train|val) (#)$", r"\1 \2 loss \3"),
     Dialect("hella", r"^(#) hella (#)$", r"\1 val hellaswag \2"),
+    # nanochat
+    Dialect("-shot", r"^Evaluating: ([\w#]+) \(#-shot.* (accuracy: #).*", r"val \1 \2"),
     # litgpt repeats the last validation loss on every line, and its own loggers count `iter`.
     Dialect("loss train", r"(iter #) step # (\| loss train: #), val: \S+", r"\1 \2"),
     # Megatron and DeepSpeed
@@ -69,7 +71,12 @@ DIALECTS = (
     Dialect("inference done", r"^Inference done #/#.*", ""),
     # Of MLPerf's audit lines, only one kind is no setting.
     Dialect("mlpv", r"^MLPv#.* (eval_accuracy): (.*)\bvalue:", r"\2\1:"),
-    Dialect("mlpv", r"^MLPv#.*", ""),
+    Dialect(
+        "mllog",
+        r"^MLLOG.* key: (eval_\w+|train_loss), value: (#),.*\b(epoch|step)_(?:num|count): (#).*",
+        r"\3 \4, \1: \2",
+    ),
+    Dialect("ml", r"^ML(?:Pv#|LOG).*", ""),
     # W&B ends with a summary of the last values.
     Dialect("wandb:", r"^wandb: .*", ""),
     # pycocotools
@@ -89,6 +96,16 @@ DIALECTS = (
         "gpu_mem", r"(?<=gpu_mem) +box +obj +cls +(total)?", r"  box_loss  obj_loss  cls_loss  \1"
     ),
     Dialect("classes", r"^classes +(top#_acc) +(top#_acc)", r"classes  val/\1  val/\2"),
+    # YOLOv5's `results.txt` has no header. Some forks add a loss before the total.
+    Dialect(
+        "g  ",
+        rf"^(#/#) +#G{' +(#)' * 3}(?: +#)? +(#) +# +#{' +(#)' * 7}$",
+        r"epoch \1, box_loss: \2, obj_loss: \3, cls_loss: \4, total: \5, val/precision: \6, "
+        r"val/recall: \7, mAP50: \8, mAP50-95: \9, "
+        r"val/box_loss: \10, val/obj_loss: \11, val/cls_loss: \12",
+    ),
+    # Gym's examples
+    Dialect("finished after", r"(episode #) finished after (#) \w*steps", r"\1, length: \2"),
     # Caffe
     Dialect("net output", r"^(Train|Test) net output №#: (\S+ = #).*", r"\1 net output: \2"),
     Dialect("testing net", r"^(Iteration #), Testing net.*", r"test \1"),

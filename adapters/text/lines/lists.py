@@ -3,6 +3,7 @@
 import re
 
 from tlsync.adapters.text.lines.line import NUMBER, pattern
+from tlsync.adapters.text.lines.pairs import label_in
 from tlsync.adapters.text.vocabulary import is_metric
 from tlsync.names import SPLITS
 
@@ -44,7 +45,9 @@ def _by_split(text: str, listed: re.Match[str]) -> str:
 def _by_name(match: re.Match[str]) -> str:
     names, values = _JOINT.split(match["names"]), NUMBER.findall(match["values"])
     is_list = len(names) == len(values) and not any(name.lower() in SPLITS for name in names)
+    # In `Evaluating perplexity, Epoch 3/16` both numbers are the epoch's.
     has_metric = any(is_metric(NUMBER.sub("1", name)) for name in names)
+    has_metric &= not label_in(names[-1]).is_epoch
     if not (is_list and (has_metric or all(map(_IS_COUNTER.match, names)))):
         return match[0]
     pairs = zip(names, values, strict=True)

@@ -64,6 +64,8 @@ class Meaning:
     _subject: str = ""
     _shares_a_name: bool = False
     _repeats: int = 0
+    # The counter has come again, so a name that does too is of another record.
+    _runs_on: bool = False
 
     def read(self, pairs: Iterable[Pair]) -> None:
         looks_back = False
@@ -91,6 +93,9 @@ class Meaning:
                 self.said += " fold"
             elif not CHATTER.search(words(text)):
                 self._metric(pair)
+                if pair.total and is_metric(text) and self.line.has_fraction(pair.total):
+                    # `loss: 0.3/0.4` does not say what its second value is.
+                    self._metric(Pair(label._replace(context=""), pair.total))
             if not (label.is_epoch or label.counter or self.metrics):
                 self._subject = ""
             looks_back = bool(self.metrics and CHATTER.search(words(text)))
@@ -118,6 +123,9 @@ class Meaning:
                 for metric, own in self.metrics.items()
                 if is_metric(metric.name) or not self.line.is_whole(own.number)
             }
+        self._runs_on |= any(
+            own and own.label.text == pair.label.text for own in (self.epoch, self.count)
+        )
         if pair.label.is_epoch:
             self.epoch = self.epoch or pair
         elif self.line.has_fraction(pair.number) and pair.scale == 1:
@@ -186,12 +194,12 @@ class Meaning:
             self._subject = text
 
         own = split_of(alias or name)
-        carried = self._carried if is_metric(name) and "/" not in name else None
+        carried = self._carried if self._follows_the_split(name) else None
         split = own or vocabulary.natural_split(name) or carried or self._split
         metric = Metric(name, split, "", alias)
         if metric in self.metrics:
             self._repeats += 1
-            if self._repeats > MAX_REPEATED_NAMES:
+            if self._runs_on or self._repeats > MAX_REPEATED_NAMES:
                 return
             group = words(self.line.name(label.context)).split()[-1:]
             name = unused(" ".join([*group, name]), {m.label for m in self.metrics})
@@ -200,6 +208,14 @@ class Meaning:
         # `val loss 0.3, acc 0.9` is all validation. With `val_loss`, only after a `train_loss`.
         if own and (name.split()[0].lower() in SPLITS or own == "train" or self._carried):
             self._carried = own
+
+    def _follows_the_split(self, name: str) -> bool:
+        """After `train loss 0.3, val loss 0.4`, an unknown name may be about neither."""
+        if "/" in name or not self.metrics:
+            return False
+        is_the_only_one = next(iter(self.metrics)).split == self._carried
+        is_again = Metric(name) in self.metrics
+        return is_metric(name) or (self._carried != "train" and (is_the_only_one or is_again))
 
     def tag(self) -> str:
         said = [word for word in words(self.said).split() if word not in _FILLER]

@@ -45,6 +45,7 @@ _REWRITES = (
     # 0.31 loss, 91% accuracy
     ("", r"([:,|] )(#)%? ((?:[a-z.]+ ){0,2}(?:loss|acc[a-z]*))(?= ?[,|]|$)", r"\1| \3: \2"),
     ("ed ", r"\b(?:(train|test)ed|(eval)uated|(valid)ated)(?: with\b|(?= loss))", r"\1\2\3"),
+    ("is better", r" ?\((?:higher|lower) is better\)", ""),
     # A time of day
     (":", r"#:#(?::#)? ?[ap]m\b", ""),
     # After 200 steps,
@@ -72,7 +73,10 @@ _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
 _IN_A_NAME = pattern(
     r"(?<![\w#@/.+^-])[^\W\d][\w@/.+^-]*#[\w@/.+#-]*(?::#(?=[\s:=]))?"
     r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
-    r"|(?<=[a-z])\(#\)(?=:)|^#(?=-(?!th)[a-z])|(?<![\w#])#(?=d[ _][a-z])"
+    r"|(?<![^(])#(?=-(?!th)[a-z])|(?<![\w#])#(?=d[ _][a-z])"
+    # The window of an average: `reward (100):`, `mean 100 episode reward`
+    r"|(?<=[a-z]) ?\((?!(?:at )?(?:ep|step|it|batch))[a-z ]{0,30}#[a-z -]{0,30}\)(?= ?[:=] ?#)"
+    r"|\b(?:last|past|over|mean|avg|average) #(?=[ -]?(?:ep|step|batch|iter|game)\w*[ a-z)]*[:=])"
 )
 _BEFORE_THE_COLON = pattern(r"(\w+) (#)(?=: +#)")
 _COUNTERS = re.compile(
@@ -118,6 +122,8 @@ def take_averages(line: Line) -> dict[str, str]:
 
 
 def _name(line: Line, text: str) -> str:
+    if text[-2:-1] == " " and NUMBER.match(text[-1]) and line.has_fraction(text[-1]):
+        return text
     # `top1:76.5 ` is a name and its value, but `mAP@0.5:0.95 ` is all name.
     name, colon, value = text.partition(":")
     if colon and NUMBER.fullmatch(value) and line.spelled(value) not in ("0.95", ".95"):

@@ -17,7 +17,7 @@ MAX_CONTEXT = 300
 
 _VALUE = pattern(r"(#)(?:(?-i:([kKM]))\b)?(?: ?\]?(?:/|of |out of ) *\[?(#)[kM]?)?")
 _UNIT = re.compile(
-    r"^(?:[^\W\d]{0,7}(?:/\w+)?\b(?![:=_])| ?%"
+    r"^(?:(?!step |epoch |iter )[^\W\d]{0,7}(?:/\w+)?\b(?![:=_])| ?%"
     r"| (?:[mun]?s|secs?|seconds|min|minutes|[kmg]i?b|db|bpc|batches|\w+/s(?:ec)?)\b(?! ?[:=_]))",
     re.IGNORECASE,
 )
@@ -44,7 +44,7 @@ _COUNTERS = {
     Counter.EPISODE: "episodes?",
 }
 _COUNTER_LABELS = {
-    counter: re.compile(rf"{_NAME}(?:{names})(?: (?:no|num|number|idx|id|index))?")
+    counter: re.compile(rf"{_NAME}(?:{names})(?: (?:no|num|number|idx|id|i|index))?")
     for counter, names in _COUNTERS.items()
 }
 _NO_COUNTER_AFTER = re.compile(

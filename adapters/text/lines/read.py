@@ -7,12 +7,13 @@ from tlsync.adapters.text.lines import tables
 from tlsync.adapters.text.lines.bars import take_bar
 from tlsync.adapters.text.lines.dialects import translate
 from tlsync.adapters.text.lines.form import form_of
-from tlsync.adapters.text.lines.line import MAX_NUMBERS, Line, pattern
+from tlsync.adapters.text.lines.line import MAX_NUMBERS, NUMBER, Line, as_name, pattern
 from tlsync.adapters.text.lines.meaning import Meaning, split_in
 from tlsync.adapters.text.lines.memory import Numbers, remembered
 from tlsync.adapters.text.lines.numbers import join_thousands, sort_numbers, take_averages
 from tlsync.adapters.text.lines.pairs import pairs_in
 from tlsync.adapters.text.lines.prefix import strip_prefix
+from tlsync.adapters.text.vocabulary import is_metric
 
 # A record of 10,000 metrics fits. Longer lines are dumps of something else.
 MAX_SHAPE = 1024**2
@@ -24,7 +25,13 @@ _SETTING = pattern(
 _DOTTED = pattern(r"[\w#-]+ \.{2,} \S+$")
 _LAYER = pattern(r"(?:\([\w#]+\): )?(?-i:[A-Z])[\w#]{2,40}\((?!.*loss=)[^()]*=.*\),?$")
 _CODE = pattern(
-    r"^(?:File .*line #|(?:def|class|print|assert|return|if|for|self\.|logger\.|>>>)[ (\w]*[(=])"
+    r"File .*line #|(?:def|class|print|assert|return|if|for|self\.|logger\.|>>>)[ (\w#]*[(=]"
+    r"|\w+(?: ?: (?:int|float) =| = .* if .* else )"
+)
+# Language models print these: `Step 2: Find the total cost` and `3 boxes * 5 eggs = 15 eggs`.
+_WORKED_ANSWER = pattern(
+    r"\W*step #[:.](?:\*\*|\W+(?!train|e?val|test)[a-z]+ (?:the |how |[a-z ]{3,}[.:*]*$))"
+    r"|(?!.*(?:loss|acc|epoch|step|iter)).{0,200}#[^#:=]{0,30} [*/+] \W?#[^:=]{0,60}= \W?#"
 )
 
 
@@ -48,16 +55,20 @@ def read_line(shape: str, numbers: Numbers, heading: Heading) -> Layout | None:
 
     if section := tables.SECTION.match(line.text):
         return _layout(line, sets=Heading(section=line.name(section[1])))
+    if tables.NAME.match(line.text) and is_metric(name := line.name(line.text)):
+        return _layout(line, Form(Style.NAME, split=split_in(name)), Heading(header=name))
     if tables.is_header(line):
         return _header(line)
 
     style, averages = Style.PLAIN, {}
     if tables.is_row(line.text):
         style, pairs = Style.ROW, tables.row_pairs(line.text, heading)
+    elif NUMBER.fullmatch(line.text):
+        style, pairs = Style.NUMBER, list(pairs_in(f"{heading.header} {line.text}"))
     else:
         join_thousands(line)
         if boxed := tables.BOXED.match(line.text):
-            style, line.text = Style.BOX, f"{heading.section}{boxed[1]}: {boxed[2]}"
+            style, line.text = Style.BOX, f"{heading.section}{as_name(boxed[1])}: {boxed[2]}"
         averages = take_averages(line)
         pairs = list(pairs_in(line.text))
 
@@ -74,7 +85,7 @@ def read_line(shape: str, numbers: Numbers, heading: Heading) -> Layout | None:
 def _is_no_output_of_the_loop(text: str) -> bool:
     """Source code, a model's layers and argument dumps are full of labelled numbers too."""
     return (
-        any(kind.match(text) for kind in (_CODE, _LAYER, _DOTTED))
+        any(kind.match(text) for kind in (_CODE, _LAYER, _DOTTED, _WORKED_ANSWER))
         or len(_SETTING.findall(text)) > 2
     )
 

@@ -12,7 +12,8 @@ from tlsync.names import SPLITS
 
 RULE = pattern(r"^[-+|]{2,}$")
 SECTION = pattern(r"^\| *([\w/§-]+/) *\| *\|$")
-BOXED = pattern(r"^\| *([^|#]*[a-z][^|#]*?) *\| *(#) *\|$")
+BOXED = pattern(r"^\| *([^|#a-z]*[a-z][^|]*?) *\| *(#) *\|$")
+NAME = pattern(r"^[a-z][\w§ /@-]{0,40} ?[:=]$")
 
 _GAPS = re.compile(r"[\s|,;]+")
 _WIDE_GAPS = re.compile(r"\s*[|,;\t]\s*|\s{2,}")

@@ -126,7 +126,7 @@ def _from_batches(
 ) -> Axis:
     counts = main.counts
     stride = stride_of(counts) if counts.min() < counts.max() else max(counts[0], 1)
-    from_zero = bool(counts.min() == 0)
+    from_zero = bool(counts[first_of_each(epochs)][:2].min() == 0)
     origin = _origin(epochs, earlier.first_epoch, from_zero=from_zero)
     ends = last_of_each(np.maximum.accumulate(epochs))
     numbers, lengths = np.maximum.accumulate(epochs)[ends], main.totals[ends]

@@ -20,6 +20,7 @@ def in_context(found: list[Records]) -> list[Records]:
     recaps = next((g.lines + 1 for g in found if g.form.style is Style.RECAP), None)
     if recaps is not None:
         found = [records.where(~np.isin(records.lines, recaps)) for records in found]
+    found = [_below_their_names(g, found) if g.form.style is Style.NUMBER else g for g in found]
     groups = [group for records in found if len(group := _first_rank(_sound(records)))]
     groups = [group for group in _unboxed(groups) if not _is_setting(group)]
     groups = [_with_splits(group, groups) for group in groups]
@@ -28,6 +29,12 @@ def in_context(found: list[Records]) -> list[Records]:
         dated for group in groups if len(dated := _with_epochs(_without_length(group), source))
     ]
     return [part for group in groups for part in told_apart(group, groups)]
+
+
+def _below_their_names(numbers: Records, found: list[Records]) -> Records:
+    below = [group.lines + 1 for group in found if group.form.style is Style.NAME]
+    named = numbers.where(np.isin(numbers.lines, np.concatenate([[], *below])))
+    return replace(named, form=named.form._replace(style=Style.PLAIN))
 
 
 def _sound(records: Records) -> Records:

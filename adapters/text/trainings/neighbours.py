@@ -40,7 +40,7 @@ class Anchors(NamedTuple):
             is_loss(metric.name) and group.lines_of(points)[0] < lines[order[0]]
             for group in groups
             for metric, points in group.metrics.items()
-            if not metric.held_out and len(points.values) == len(axis.main)
+            if not metric.held_out and 0 <= len(points.values) - len(axis.main) <= 1
         )
         return cls(axis, lines[order], steps, summary_steps, close_records)
 
@@ -88,4 +88,7 @@ class Anchors(NamedTuple):
         is_summary = main.form.has_metrics and main.lines[0] == self.lines[0]
         if lines[-1] < self.lines[-1]:
             return not metric.held_out or self.close_records or (is_summary and len(lines) > 1)
-        return is_summary and not metric.held_out and self.lines[0] - lines[0] <= MAX_LINES_AHEAD
+        # The log ends inside a record. One that starts inside a record looks the same.
+        is_whole = is_summary or self.steps[0] <= stride_of(self.steps)
+        closes = self.close_records or (is_summary and not metric.held_out)
+        return closes and is_whole and self.lines[0] - lines[0] <= MAX_LINES_AHEAD

@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Role, Style
-from tlsync.adapters.text.records import Records, before, first_of_each, last_of_each
+from tlsync.adapters.text.records import Records, before, first_of_each, last_of_each, stride_of
 from tlsync.adapters.text.trainings.attempts import MAX_LAG, counts_batches
 from tlsync.model import Floats
 
@@ -15,9 +15,7 @@ from tlsync.model import Floats
 def without_running_values(groups: list[Records], *, live: bool) -> list[Records]:
     counted = [g for g in groups if Role.COUNT in g.numbers and not g.form.held_out]
     training = max(counted, key=lambda g: (g.has_known_metric, len(g)), default=None)
-    printed = any(
-        g.has_known_metric and not g.form.held_out and g.form.style is not Style.BAR for g in groups
-    )
+    printed = any(g.has_training_loss and g.form.style is not Style.BAR for g in groups)
     last_epoch = max((g.epochs.max() for g in groups if g.epochs is not None), default=0.0)
     settled = []
     for group in groups:
@@ -52,7 +50,9 @@ def _repeats_the_epoch(records: Records, training: Records) -> bool:
 def _is_evaluating(records: Records, training: Records | None) -> bool:
     """Whether the counter runs through a held-out set, as in `Test: [50/79]`."""
     if not (records.form.held_out and records.form.counter):
-        return False
+        return training is not None and _is_a_shorter_pass(records, training)
+    if records.form.counter is Counter.EPISODE and training is None:
+        return stride_of(records.counts) == 1
     if counts_batches(records) and records.epochs is not None and not records.has_known_metric:
         return True
     counts, total = records.counts, records.totals[0]
@@ -70,6 +70,14 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
         return False
     is_a_batch = counts_batches(records) and (records.epochs is not None or np.isfinite(total))
     return bool(is_a_batch or records.restarts.sum() > 1)
+
+
+def _is_a_shorter_pass(records: Records, training: Records) -> bool:
+    """`Batch 5/9` between the training's `Epoch 1 Batch 40/40` and its next epoch."""
+    if records.form.counter is not Counter.BATCH or records.form.has_epoch or records.form.split:
+        return False
+    is_between = records.lines[0] < training.lines[-1] or not records.has_training_loss
+    return bool(training.form.has_epoch and is_between and records.totals[0] < training.totals[0])
 
 
 def _has_its_own_extent(records: Records, training: Records) -> bool:

@@ -8,11 +8,17 @@ from collections.abc import Iterator
 import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Role, Style
-from tlsync.adapters.text.records import Records, stride_of
+from tlsync.adapters.text.records import Records, before, stride_of
 from tlsync.adapters.text.trainings.axis import Axis
 from tlsync.adapters.text.trainings.clock import Clock
 from tlsync.adapters.text.trainings.placing import Placed
-from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_of_training, is_timing
+from tlsync.adapters.text.vocabulary import (
+    is_about_money,
+    is_loss,
+    is_metric,
+    is_of_training,
+    is_timing,
+)
 from tlsync.fragment import Column
 from tlsync.model import StepBasis
 from tlsync.names import canonical, split_of, unused
@@ -29,13 +35,16 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         is_end_of_a_bar = main.form.style is Style.BAR
         is_own = placed.records is main
         return named and is_own and is_loss(name) and (has_extent or is_end_of_a_bar)
-    if named and is_metric(name):
-        return True
     measured = _is_measured(placed)
+    if named and is_metric(name):
+        # Any two words may head two whole numbers, as in a tokenizer's list of merges.
+        return measured or is_loss(name) or placed.records.form.style is not Style.ROW
     if named:
         is_own = placed.records in axis.steps
         is_curve = is_own and measured and len(placed) > 2 and not is_timing(name)
         return is_curve and _counts_like_a_training(main)
+    if any(is_about_money(metric.name) for metric in placed.records.metrics):
+        return False
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
     return measured and is_of_training(name) and not placed.metric.held_out
@@ -55,6 +64,8 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
         return False
     known = is_metric(placed.metric.name)
     if placed.records in axis.steps:
+        if (len(placed) == 1 or not known) and _is_out_of_turn(placed, axis):
+            return False
         is_measure = len(placed) == len(placed.records) or not placed.values[0].is_integer()
         beside_a_metric = is_measure and placed.records.has_known_metric
         return len(placed) > 1 or known or beside_a_metric or placed.metric.held_out
@@ -62,15 +73,29 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
         form = placed.records.form
         says_so = form.held_out or placed.closing or split_of(placed.metric.name)
         is_result = (placed.metric.held_out and says_so) or form.has_epoch or len(axis.main) == 1
-        is_count = (
-            placed.values[0] > 100
-            and float(placed.values[0]).is_integer()
-            and not placed.records.form.has_epoch
-        )
-        return known and bool(is_result) and not is_count
+        value = float(placed.values[0])
+        is_count = value.is_integer() and value > 100 and not form.has_epoch
+        # A script that prints its own source has `val_loss = 0` in it.
+        is_initial = value == 0 and placed.records.lines[0] < axis.main.lines[0]
+        return known and bool(is_result) and not (is_count or is_initial)
     if known or "/" in placed.metric.name or placed.metric.split == "train":
         return True
     return _is_measured(placed) and not _UNIX_TIMES[0] < placed.values[0] < _UNIX_TIMES[1]
+
+
+def _is_out_of_turn(placed: Placed, axis: Axis) -> bool:
+    """Whether its steps mostly disagree with the main lines around it, as in quoted text."""
+    main, records = axis.main, placed.records
+    if records is main or not main.form.counter or not main.has_known_metric:
+        return False
+    lines = records.lines if placed.rows is None else records.lines[placed.rows]
+    if placed.metric.held_out and lines[0] > main.lines[-1]:
+        return False
+    steps, above = axis.steps[main], before(main.lines, lines)
+    slack = stride_of(steps)
+    earliest = np.concatenate(([0], steps))[above + 1] - slack
+    latest = np.concatenate((steps, [np.inf]))[above + 1] + slack
+    return bool(((placed.steps < earliest) | (placed.steps > latest)).mean() > 0.5)
 
 
 def _is_measured(placed: Placed) -> bool:
@@ -89,8 +114,18 @@ def columns_of(series: list[Placed], clock: Clock) -> Iterator[Column]:
         first, *others = sorted(_same_series(named), key=_precedence)
         yield _column(name, first, clock)
         for parts in () if closing else others:
-            taken.add(own := unused(_told_apart(name, parts[0], first[0]), taken))
-            yield _column(own, parts, clock)
+            if not _repeats(parts, first):
+                taken.add(own := unused(_told_apart(name, parts[0], first[0]), taken))
+                yield _column(own, parts, clock)
+
+
+def _repeats(parts: list[Placed], winner: list[Placed]) -> bool:
+    """Whether other lines only print the same points again. The last may still be to come."""
+    one, other = parts[0], winner[0]
+    both = slice(min(len(one), len(other)))
+    is_as_long = len(parts) == len(winner) == 1 and abs(len(one) - len(other)) <= 1
+    same_steps = is_as_long and np.array_equal(one.steps[both], other.steps[both])
+    return same_steps and np.array_equal(one.values[both], other.values[both])
 
 
 def _same_series(rivals: list[Placed]) -> list[list[Placed]]:
@@ -121,7 +156,9 @@ def _precedence(parts: list[Placed]) -> tuple[int, ...]:
     # `val loss` is the result, where a bare `loss` on a validation line may be of its last batch.
     is_bare_result = placed.metric.held_out and not split_of(metric.name)
     coarse = (not form.counter, not placed.per_step)
-    return is_running, is_bare_result, *coarse, len(metric.name), bool(metric.tag)
+    # The `train_time` of a validation line
+    is_a_guest = form.held_out and not metric.held_out
+    return is_running, is_bare_result, is_a_guest, *coarse, len(metric.name), bool(metric.tag)
 
 
 def _told_apart(name: str, placed: Placed, winner: Placed) -> str:

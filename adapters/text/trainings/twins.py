@@ -38,7 +38,9 @@ def _in_a_shorter_pass(records: Records) -> Mask:
     epoch = np.cumsum(opens) - 1
     shorter = totals < totals[opens][epoch]
     reached = np.maximum.reduceat(np.where(shorter, 0, records.counts), np.flatnonzero(opens))
-    shorter &= (reached >= totals[opens] - stride_of(records.counts))[epoch]
+    # Otherwise it is another training, unless the next epoch has the longer total again.
+    goes_on = np.diff(totals[opens], append=totals[opens][-2:][0] if epoch[-1] else 0) == 0
+    shorter &= (goes_on | (reached >= totals[opens] - stride_of(records.counts)))[epoch]
     # A bar that first shows after a later epoch is the script's own call to `evaluate`.
     is_regular = records.form.style is not Style.BAR or shorter[epoch == 0].any()
     return np.asarray(shorter & is_regular)
