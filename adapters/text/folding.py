@@ -11,10 +11,13 @@ import numpy as np
 from tlsync.adapters.text import arrow
 from tlsync.adapters.text.arrow import Bytes
 from tlsync.adapters.text.indexes import SLOT, Grouped, distinct, ranges, slot_counts
+from tlsync.fragment import MAX_METRICS
 from tlsync.model import Ints
 
-# Folding hides a metric's neighbours from it, so it must spare this many shapes.
-MANY_SHAPES = 300
+# Folding hides a metric's neighbours from it, so it must spare the reading of this many slots.
+MANY_SLOTS = 2000
+# A head is repeated for each field, so only a short one is.
+MAX_HEAD_BYTES, MAX_HEAD_SLOTS = 400, 24
 
 _COUNTER = r"(?:epoch|step|iter|batch|episode|update|round)[a-z]{0,5}['\"]?[ =:\[]+\x00"
 _HEAD = rf"(?i){_COUNTER}(?:[\]\[/ ]+\x00)*$"
@@ -25,11 +28,14 @@ _NOT_FOLDED = rf"(?i){_COUNTER}$|\b(?:train|e?val|test)[^\x00]*\n"
 _BEFORE_A_VALUE = np.isin(np.arange(256), list(b" =:[\t"))
 
 
-def folded(text: Bytes, bounds: Ints, shapes: int) -> Grouped | None:
-    """None if that spares few of the `shapes`. `text` has a SLOT for each number."""
+def folded(text: Bytes, bounds: Ints) -> Grouped:
+    """`text` has a SLOT for each number, and its lines lie between `bounds`."""
     cuts = _cuts(text)
     kind_of, kinds = arrow.numbered(arrow.strings(text, cuts))
-    tokens: list[bytes] = kinds.to_pylist()
+    # A line that is not folded is all head, with the empty token for its one field.
+    tokens: list[bytes] = [*kinds.to_pylist(), b""]
+    slots = slot_counts(tokens)
+    first = np.append(0, slots[kind_of].cumsum())
     loose = arrow.matches(kinds, f"{_FIELD}|{_TAIL}") & ~arrow.matches(kinds, _NOT_FOLDED)
 
     # A line is a head, then any loose fields, then its tail.
@@ -40,21 +46,17 @@ def folded(text: Bytes, bounds: Ints, shapes: int) -> Grouped | None:
     fields = np.maximum.accumulate(fixed)[tails]
     head_of, heads = arrow.numbered(arrow.stretches(text, bounds[:-1], cuts[fields]))
     is_folded = arrow.matches(heads, _HEAD)[head_of] & (fields < tails)
+    is_folded &= (tails - fields <= MAX_METRICS) & (first[fields] - first[starts] <= MAX_HEAD_SLOTS)
+    is_folded &= cuts[fields] - bounds[:-1] <= MAX_HEAD_BYTES
     if not is_folded.all():
         fields = np.where(is_folded, fields, tails + 1)
         head_of, heads = arrow.numbered(arrow.stretches(text, bounds[:-1], cuts[fields]))
 
-    # Any other line is all head, with an empty token for its one field.
-    tokens.append(b"")
     parts = np.where(is_folded, tails - fields, 1)
     line, field = np.repeat(np.arange(len(tails)), parts), ranges(fields, parts)
     kind = np.where(is_folded[line], np.append(kind_of, 0)[field], len(tokens) - 1)
     shape_of, examples = distinct(head_of[line] * len(tokens) + kind)
-    if shapes - len(examples) < MANY_SHAPES:
-        return None
 
-    slots = slot_counts(tokens)
-    first = np.append(0, np.cumsum(slots[kind_of]))
     firsts = np.column_stack((first[starts][line], first[field]))
     counts = np.column_stack(((first[fields] - first[starts])[line], slots[kind]))
     head_texts: list[bytes] = heads.to_pylist()

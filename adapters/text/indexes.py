@@ -23,6 +23,10 @@ class Grouped(NamedTuple):
     # Line by line, which of the block's numbers fill the slots. None if all do, in order.
     numbers: Ints | None = None
 
+    @property
+    def slots(self) -> int:
+        return b"".join(self.shapes).count(SLOT)
+
 
 def slot_counts(shapes: Sequence[bytes]) -> Ints:
     return np.fromiter(map(bytes.count, shapes, repeat(SLOT)), np.int64, len(shapes))

@@ -2,15 +2,15 @@
 
 from __future__ import annotations
 
-from collections import deque
 from collections.abc import Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from itertools import chain, compress, islice
+from itertools import chain, compress
 
 import numpy as np
 
+from tlsync.adapters.ahead import map_ahead
 from tlsync.adapters.text.commas import with_decimal_points
+from tlsync.adapters.text.folding import MANY_SLOTS
 from tlsync.adapters.text.indexes import distinct, first_places, ranges
 from tlsync.adapters.text.layout import Heading, Layout
 from tlsync.adapters.text.lines.read import read_line
@@ -22,7 +22,6 @@ from tlsync.model import Ints
 
 # Small enough for a block's masks to stay in the processor's cache.
 PIECE_BYTES = 512 * 1024
-PIECES_AHEAD = 3
 MAX_CACHED_SHAPES = 50_000
 
 _NO_HEADING = Heading()
@@ -49,20 +48,9 @@ def scan(blocks: Iterable[bytes]) -> list[Records]:
 
 
 def _shaped_pieces(blocks: Iterable[bytes]) -> Iterator[Shaped]:
-    """Shaping needs little of the GIL, so it runs ahead of the reading, on other threads."""
+    """Shaping needs little of the GIL, so it runs ahead of the reading."""
     cleaned = (with_decimal_points(without_frame(without_ansi(block))) for block in blocks)
-    pieces = chain.from_iterable(map(_pieces, cleaned))
-    # Starting a thread takes longer than reading most logs.
-    yield from map(shaped, islice(pieces, 2))
-    if (third := next(pieces, None)) is None:
-        return
-    with ThreadPoolExecutor(2) as pool:
-        ahead = deque([pool.submit(shaped, third)])
-        for piece in pieces:
-            ahead.append(pool.submit(shaped, piece))
-            if len(ahead) > PIECES_AHEAD:
-                yield ahead.popleft().result()
-        yield from (future.result() for future in ahead)
+    return map_ahead(shaped, chain.from_iterable(map(_pieces, cleaned)))
 
 
 def _pieces(block: bytes) -> Iterator[bytes]:
@@ -89,24 +77,29 @@ class _Scanner:
         if len(self._plans) > MAX_CACHED_SHAPES:
             kept = {key: plan for key, plan in self._plans.items() if plan is not _NOISE}
             self._plans = kept if len(kept) < MAX_CACHED_SHAPES // 2 else {}
-        plans, plan_of = self._plans_by_shape(piece), piece.shape_of
-        if any(plan.layout.name_slots for plan in plans):
-            plans, plan_of = self._split(
-                piece, plans, plan_of, _names_in(piece, plans), [_NO_HEADING]
-            )
+        plans, names = self._plans_and_names(piece)
+        if names is not None and _names_vary(piece, plans, names):
+            piece = piece.folded()
+            plans, names = self._plans_and_names(piece)
+        plan_of = piece.shape_of
+        if names is not None:
+            plans, plan_of = self._split(piece, plans, plan_of, names, [_NO_HEADING])
         if any(plan.layout.sets or plan.layout.needs_heading for plan in plans):
             headings, heading_of = self._headings(plans, plan_of)
             plans, plan_of = self._split(piece, plans, plan_of, heading_of, headings)
         self._extract(piece, plans, plan_of)
         self._first_line += len(plan_of)
 
-    def _plans_by_shape(self, piece: Shaped) -> list[_Plan]:
+    def _plans_and_names(self, piece: Shaped) -> tuple[list[_Plan], Ints | None]:
+        """A plan for each shape, and `_names_in` the lines if any name holds a number."""
         if new := tuple(shape for shape in piece.shapes if shape not in self._plans):
             self._plans |= dict.fromkeys(new, _NOISE)
             examples = dict(zip(piece.shapes, first_places(piece.shape_of).tolist(), strict=True))
             for shape in compress(new, worth_reading(new).tolist()):
                 self._plan(piece, examples[shape], shape, _NO_HEADING)
-        return [self._plans[shape] for shape in piece.shapes]
+        plans = [self._plans[shape] for shape in piece.shapes]
+        has_names = any(plan.layout.name_slots for plan in plans)
+        return plans, _names_in(piece, plans) if has_names else None
 
     def _plan(self, piece: Shaped, line: int, key: object, heading: Heading) -> _Plan:
         shape = piece.shapes[int(piece.shape_of[line])].decode(errors="replace")
@@ -202,3 +195,11 @@ def _names_in(piece: Shaped, plans: list[_Plan]) -> Ints:
     hashes = np.zeros(len(piece.shape_of), np.uint64)
     np.add.at(hashes, line, mixed)
     return hashes.view(np.int64)
+
+
+def _names_vary(piece: Shaped, plans: list[_Plan], names: Ints) -> bool:
+    """`task3=1 task7=2` and `task1=1 task9=2` have one shape, but each needs its own reading."""
+    _, examples = distinct(names)
+    slots = np.array([len(plan.layout.name_slots) for plan in plans])
+    own = slots[piece.shape_of[examples]]
+    return bool(own[own > 1].sum() - slots.sum() >= MANY_SLOTS)

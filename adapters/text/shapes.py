@@ -10,7 +10,7 @@ import numpy as np
 
 from tlsync.adapters.text import arrow
 from tlsync.adapters.text.arrow import Bytes
-from tlsync.adapters.text.folding import MANY_SHAPES, folded
+from tlsync.adapters.text.folding import MANY_SLOTS, folded
 from tlsync.adapters.text.indexes import SLOT, Grouped, ranges, slot_counts
 from tlsync.adapters.text.records import Mask
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
@@ -40,6 +40,9 @@ class Shaped:
     edges: Ints
     starts: Ints
 
+    def folded(self) -> Shaped:
+        return shaped(self.text[len(_MARGIN) : -len(_MARGIN)], fold=True)
+
     def spelled(self, line: int) -> list[str]:
         """The numbers of one line, as printed."""
         starts = self.starts[self.first_number[line] : self.first_number[line + 1]]
@@ -62,7 +65,7 @@ class Shaped:
             return values, valid
 
 
-def shaped(block: bytes) -> Shaped:
+def shaped(block: bytes, *, fold: bool = False) -> Shaped:
     """CR, LF and a run of backspaces each end a line, and `block` ends in one of them."""
     if b"\b" in block:
         block = _BACKSPACES.sub(b"\r", block)
@@ -77,18 +80,21 @@ def shaped(block: bytes) -> Shaped:
     # Of each number one byte stays, as a SLOT.
     kept = changes | (outside & ~_padding(codes, ascii_only=block.isascii()))
     rest = arrow.compress(codes * outside.view(np.uint8), kept)[len(_MARGIN) // 2 :]
-    shapes, shape_of, numbers = _grouped(rest[: -len(_MARGIN) // 2])
+    shapes, shape_of, numbers = _grouped(rest[: -len(_MARGIN) // 2], fold)
     first_number = np.concatenate(([0], slot_counts(shapes)[shape_of].cumsum()))
     edges = changes.nonzero()[0]
     starts = np.arange(0, len(edges), 2) if numbers is None else 2 * numbers
     return Shaped(shapes, shape_of, first_number, text, edges, starts)
 
 
-def _grouped(text: Bytes) -> Grouped:
+def _grouped(text: Bytes, fold: bool) -> Grouped:
     bounds = np.concatenate(([0], (text == ord("\n")).nonzero()[0] + 1))
     shape_of, shapes = arrow.numbered(arrow.strings(text, bounds))
-    fewer = folded(text, bounds, len(shapes)) if len(shapes) > MANY_SHAPES else None
-    return fewer or Grouped(shapes.to_pylist(), shape_of)
+    whole = Grouped(shapes.to_pylist(), shape_of)
+    if not fold and whole.slots < MANY_SLOTS:
+        return whole
+    fewer = folded(text, bounds)
+    return fewer if fold or whole.slots - fewer.slots >= MANY_SLOTS else whole
 
 
 # The logs of one archive have the same shapes, and Arrow compiles its patterns at every call.

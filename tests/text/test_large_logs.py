@@ -7,6 +7,7 @@ import pytest
 from text_logs import SAMPLES, fragments, only, points
 
 from tlsync.adapters.text import reader, scan
+from tlsync.adapters.text.shapes import shaped
 from tlsync.errors import ReadError
 from tlsync.files.file import File
 
@@ -32,13 +33,24 @@ def test_the_edges_of_pieces_change_nothing(path, monkeypatch):
         ("{{'step': {}", ", '{}': {}", "}}"),
     ],
 )
-def test_metrics_that_come_and_go_at_random_are_read_in_few_shapes(head, field, tail, monkeypatch):
+@pytest.mark.parametrize(
+    ("kinds", "steps"),
+    [
+        (["part", "aux_loss", "enc/norm"] * 10, 2000),
+        (["task"] * 20, 2000),
+        (["part", "aux_loss", "enc/norm"] * 100, 60),
+    ],
+    ids=["narrow", "one shape", "wide"],
+)
+def test_metrics_that_come_and_go_at_random_are_read_in_few_shapes(
+    head, field, tail, kinds, steps, monkeypatch
+):
     rng = random.Random(0)
-    names = [f"{kind}{n}" for n, kind in enumerate(["part", "aux_loss", "enc/norm"] * 10)]
+    names = [f"{kind}{n}" for n, kind in enumerate(kinds)]
     rows = [
         {"loss": 0.5, "tokens": 64 * step}
         | {name: step + n / 4 for n, name in enumerate(names) if rng.random() < 0.3}
-        for step in range(2000)
+        for step in range(steps)
     ]
     text = "".join(
         head.format(step)
@@ -57,7 +69,7 @@ def test_metrics_that_come_and_go_at_random_are_read_in_few_shapes(head, field, 
         f"train/{name}": {step: row[name] for step, row in enumerate(rows) if name in row}
         for name in ["loss", "tokens", *names]
     }
-    assert len(shapes_read) < 100
+    assert sum(len(numbers) for _, numbers, _ in shapes_read) < 15 * (len(names) + 30)
 
 
 def test_too_many_metrics_are_refused(monkeypatch):
@@ -88,3 +100,8 @@ def test_a_file_is_read_the_same_after_another_of_its_shape():
     for name in ("top1", "top5"):
         text = "".join(f"step {step} loss 0.5 {name} 0.25\n" for step in (1, 2, 3))
         assert set(points(only(text))) == {"train/loss", f"train/{name}"}
+
+
+def test_a_long_head_is_not_repeated_for_each_field():
+    line = b"1 " * 5000 + b"step 1" + b" a=1" * 5000 + b"\n"
+    assert len(shaped(line, fold=True).starts) == 10_001
