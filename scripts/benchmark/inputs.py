@@ -202,6 +202,7 @@ INPUTS: dict[str, Callable[[Path, Random, int], Made]] = {
     "text-ranks": partial(text, around=logs.ranked),
     "text-wide": partial(many_metrics, count=200, density=1),
     "text-sparse": partial(many_metrics, count=20, density=0.15),
+    "text-wide-sparse": partial(many_metrics, count=200, density=0.5),
     "text-1gb": partial(text, around=logs.drowned),
     "trainer-console": trainer_console,
     "trainer-bars": trainer_bars,
@@ -218,5 +219,7 @@ INPUTS: dict[str, Callable[[Path, Random, int], Made]] = {
     "archive": archive,
     "tarball": tarball,
 }
+# These time no reader of their own, but what each of many small runs costs.
+MANY_RUNS = ("archive", "tarball")
 # These are gigabytes at any larger size.
 LARGEST = dict.fromkeys(["text-1gb", "trainer-bars", "checkpoints"], 1_000_000)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 
-from benchmark.inputs import INPUTS
+from benchmark.inputs import INPUTS, MANY_RUNS, POINTS_A_RUN
 from benchmark.interfaces import INTERFACES, OURS
 from benchmark.targets import MAX_SLOWDOWN, MILLION, TARGETS, Cell, Result, Target
 
@@ -70,6 +70,10 @@ def slow_rows(results: Results) -> Iterator[list[str]]:
         larger = result.input_bytes / results[best].input_bytes / points
         if slower > MAX_SLOWDOWN:
             verdict = "met" if larger >= slower else "**missed**"
+            if cell.input in MANY_RUNS:
+                verdict = (
+                    f"none: {figure(1000 * result.seconds * POINTS_A_RUN / cell.size)} ms a run"
+                )
             figures = f"{figure(slower)}x", f"{figure(larger)}x"
             yield [cell.input, cell.interface, f"{cell.size:,}", best.input, *figures, verdict]
 
