@@ -7,12 +7,15 @@ last value. Taken as one line a metric, each behind the same counter, they make 
 from __future__ import annotations
 
 import numpy as np
+import pyarrow as pa
 
 from tlsync.adapters.text import arrow
 from tlsync.adapters.text.arrow import Bytes
 from tlsync.adapters.text.indexes import SLOT, Grouped, distinct, ranges, slot_counts
+from tlsync.adapters.text.records import Mask
 from tlsync.fragment import MAX_METRICS
 from tlsync.model import Ints
+from tlsync.names import SPLITS
 
 # Folding hides a metric's neighbours from it, so it must spare the reading of this many slots.
 MANY_SLOTS = 2000
@@ -25,6 +28,8 @@ _FIELD = r"^\]?:?[ ,|;\t-]+['\"]?[A-Za-z][\w@/.\x00-]*['\"]?[ =:]+\x00$"
 _TAIL = r"^(?:[ ,|;\t}][^\x00]*)?\n$"
 # A counter belongs to the head, and a split's name to the whole line.
 _NOT_FOLDED = rf"(?i){_COUNTER}$|\b(?:train|e?val|test)[^\x00]*\n"
+_HELD_OUT = r"(?i)(?:^|[^a-z])(?:e?val(?:id|idation)?|test|dev)_[^/\n]*$"
+_OWN_SPLIT = rf"(?i)(?:^|[^a-z])(?:{'|'.join(SPLITS)})[^a-z]|[/\n]"
 _BEFORE_A_VALUE = np.isin(np.arange(256), list(b" =:[\t"))
 
 
@@ -36,11 +41,10 @@ def folded(text: Bytes, bounds: Ints) -> Grouped:
     tokens: list[bytes] = [*kinds.to_pylist(), b""]
     slots = slot_counts(tokens)
     first = np.append(0, slots[kind_of].cumsum())
-    loose = arrow.matches(kinds, f"{_FIELD}|{_TAIL}") & ~arrow.matches(kinds, _NOT_FOLDED)
 
     # A line is a head, then any loose fields, then its tail.
     tails = np.flatnonzero(text[cuts[1:] - 1] == ord("\n"))
-    fixed = np.where(loose[kind_of], 0, np.arange(1, len(cuts)))
+    fixed = np.where(_loose(kinds, kind_of), 0, np.arange(1, len(cuts)))
     starts = np.append(0, tails[:-1] + 1)
     fixed[starts] = starts + 1
     fields = np.maximum.accumulate(fixed)[tails]
@@ -68,8 +72,17 @@ def folded(text: Bytes, bounds: Ints) -> Grouped:
 def _cuts(text: Bytes) -> Ints:
     """The bounds of the tokens: each ends a line, or with a number that is in no name."""
     ends = np.flatnonzero((text == 0) | (text == ord("\n")))
-    is_total = (text[ends - 1] == ord("/")) & (text[ends - 2] == 0)
+    is_total = (text[ends - 1] == ord("/")) & (text.take(ends - 2, mode="clip") == 0)
     return np.append(0, ends[_BEFORE_A_VALUE[text[ends - 1]] | is_total | (text[ends] != 0)] + 1)
+
+
+def _loose(kinds: pa.Array, kind_of: Ints) -> Mask:
+    """The tokens that mean the same alone. In `val_loss 1 acc 2`, `acc` needs `val_loss`."""
+    loose = arrow.matches(kinds, f"{_FIELD}|{_TAIL}") & ~arrow.matches(kinds, _NOT_FOLDED)
+    passes_on, takes = arrow.matches(kinds, _HELD_OUT), ~arrow.matches(kinds, _OWN_SPLIT)
+    found: Mask = loose[kind_of]
+    found[:-1] &= ~(passes_on[kind_of[:-1]] & takes[kind_of[1:]])
+    return found
 
 
 def _joined(head: bytes, field: bytes) -> bytes:

@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from text_logs import SAMPLES, fragments, only, points
 
+from tlsync.adapters.text.shapes import shaped
 from tlsync.errors import NotALog, ReadError
 
 TEXTS = [path.read_bytes() for path in SAMPLES]
@@ -56,3 +57,13 @@ def test_values_are_read_as_printed(values, form, joint, gap):
     read = points(only(text))
     np.testing.assert_array_equal(list(read["train/loss"].values()), list(map(float, printed)))
     assert read["train/top5"] == dict.fromkeys(range(len(values)), 0.5)
+
+
+@given(
+    st.lists(st.sampled_from([*"\n\r =:,/[]-'a", "step", "loss", "val_", "1", "2.5"]), max_size=40)
+)
+def test_folding_keeps_every_number_in_a_slot(words):
+    block = "".join(words).encode() + b"\n"
+    whole, folded = shaped(block), shaped(block, fold=True)
+    assert set(folded.starts.tolist()) == set(whole.starts.tolist())
+    assert folded.first_number[-1] == len(folded.starts)

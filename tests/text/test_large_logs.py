@@ -72,6 +72,18 @@ def test_metrics_that_come_and_go_at_random_are_read_in_few_shapes(
     assert sum(len(numbers) for _, numbers, _ in shapes_read) < 15 * (len(names) + 30)
 
 
+def test_free_text_does_not_take_a_split_from_the_names_after_it():
+    rng = random.Random(0)
+    text = "".join(
+        f"step={step} train_loss=0.5 acc=0.75{' val_loss=0.6 acc=0.25' * (step % 9 == 0)} "
+        f"sample {word(rng)}\n"
+        for step in range(1000)
+    )
+    read = points(only(text))
+    assert read["train/accuracy"] == dict.fromkeys(range(1000), 0.75)
+    assert read["eval/accuracy"] == dict.fromkeys(range(0, 1000, 9), 0.25)
+
+
 def test_too_many_metrics_are_refused(monkeypatch):
     monkeypatch.setattr("tlsync.adapters.text.store.MAX_METRICS", 10)
     lines = (f"step {step} loss_{n} 0.5\n" for step in range(2) for n in range(40))
