@@ -61,7 +61,10 @@ class Attempt:
     def event(self) -> Ints:
         """A number for each training record. Those of one evaluation's data sets share theirs."""
         opener, is_eval = self.training.opener, self.training.kind == Kind.EVAL
-        further_set = is_eval[1:] & is_eval[:-1] & (opener[1:] != opener[np.argmax(is_eval)])
+        # A log may begin among the data sets of an evaluation.
+        after_others = np.flatnonzero(is_eval[1:] & ~is_eval[:-1]) + 1
+        first_set = opener[after_others[0] if len(after_others) else 0]
+        further_set = is_eval[1:] & is_eval[:-1] & (opener[1:] != first_set)
         return np.cumsum(np.append(False, ~further_set | (np.diff(self.epochs.printed) != 0)))
 
     def events(self, kind: Kind) -> Ints:
@@ -73,6 +76,11 @@ class Attempt:
 
     def summary(self, key: str) -> float:
         return float(self.training.records.values(key)[-1]) if self.finished else np.nan
+
+    def took(self, seconds: float) -> bool:
+        """Whether a bar's elapsed time is the runtime in its summary."""
+        runtime = self.summary("train_runtime")
+        return bool(abs(seconds - runtime) <= 2 + runtime * 0.05)
 
     @property
     def begin(self) -> int:

@@ -37,7 +37,7 @@ def facts(evidence: Evidence) -> Iterator[Clue]:
     else:
         yield from _share_of_the_total(evidence)
         yield from _epoch_length_in_banner(evidence)
-        yield from _where_the_bar_stopped(evidence)
+        yield from (clue for clue in _where_the_bar_stopped(evidence) if clue.proves)
 
 
 def statements(evidence: Evidence, hints: Hints, params: Mapping[str, Param]) -> Iterator[Clue]:
@@ -56,6 +56,7 @@ def guesses(evidence: Evidence) -> Iterator[Clue]:
     attempt, frames, total = evidence.attempt, evidence.frames, evidence.total
     if (rate := _rate_by_schedule(evidence)) != ANY:
         yield Clue(f"the learning rate's fall over {_in_words(total)}", rate, proves=False)
+    yield from (clue for clue in _where_the_bar_stopped(evidence) if not clue.proves)
     if gap := usual_gap(frames.redraws.count):
         yield every(evidence, gap, "the bar's redraws", proves=False)
     if len(frames) == 1 and frames.position[0] < evidence.lines.position[0]:
@@ -145,11 +146,16 @@ def _where_the_bar_stopped(evidence: Evidence) -> Iterator[Clue]:
     later = evidence.frames.between(evidence.lines.position[-1], inf)
     in_step = not (attempt.finished or attempt.apart or attempt.marks.buffered)
     if in_step and len(later) and (count := int(later.count[0])):
-        # The learning rate gives away a log whose last records were cut out.
         losses = attempt.epochs[attempt.events(Kind.LOSS)].high
         next_due = losses[-1] + np.diff(losses, prepend=0).max() if len(losses) else inf
-        if not next_due * _rate_by_schedule(evidence).high * 1.05 < count:
-            yield Clue(f"a bar at {count}", last_step=Span(0, count), reached=count - 1)
+        # If the last records were cut out, epochs seem longer than they are. The learning rate
+        # gives that away, and else it shows in a total that is no whole number of epochs.
+        rate = _rate_by_schedule(evidence)
+        if not next_due * rate.high * 1.05 < count:
+            planned = np.array([attempt.epochs.low[-1], next_due]) * later.total[0] / count
+            is_uncut = rate != ANY or bool(np.ceil(planned[0]) <= planned[1] < planned[0] + 1)
+            says = f"a bar at {count}"
+            yield Clue(says, last_step=Span(0, count), reached=count - 1, proves=is_uncut)
 
 
 def _ceilings(attempt: Attempt, says: str, positions: Ints, steps: Ints) -> Iterator[Clue]:

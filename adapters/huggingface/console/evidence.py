@@ -60,10 +60,10 @@ class Evidence:
             earlier = attempt.frames.between(attempt.after, at)[-1:]
             # Only a flush puts the summary after the closed bar. Else that frame may be stale.
             candidates = [later, earlier[(earlier.count == earlier.total) | attempt.marks.buffered]]
-        runtime, counted = attempt.summary("train_runtime"), self.runtime_steps
+        counted = self.runtime_steps
         for frame in filter(len, candidates):
             count, total = frame.count[0], frame.total[0]
-            on_time = abs(frame.seconds[0] - runtime) <= 2 + runtime * 0.05
+            on_time = attempt.took(frame.seconds[0])
             adds_up = any(counted.low <= steps <= counted.high for steps in (count, total))
             # transformers 5 counts a resume's own steps only.
             may_be_resumed = self.starts_late or (attempt.marks.quoted and count == total)

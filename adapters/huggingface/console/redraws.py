@@ -4,8 +4,9 @@ import numpy as np
 
 from tlsync.adapters.huggingface.console.attempts import Attempt
 from tlsync.adapters.huggingface.console.bars import Frames
-from tlsync.adapters.huggingface.records import Kind
-from tlsync.adapters.huggingface.steps.epochs import Span
+from tlsync.adapters.huggingface.records import Kind, Mask
+from tlsync.adapters.huggingface.steps.epochs import SLACK, Span
+from tlsync.adapters.huggingface.steps.puzzle import usual_gap
 from tlsync.model import Floats, Ints
 
 # A resumed training can be one batch off in its epochs.
@@ -26,9 +27,32 @@ def redrawn_steps(attempt: Attempt) -> Floats:
         steps[: len(paired)] = paired
         # An evaluation at the start of a resume is drawn before the bar jumps.
         steps[(steps == 0) & (attempt.epochs.low > 0)] = np.nan
-        if len(paired) and _rise(attempt, steps) and (all_used or _fit_epochs(attempt, steps)):
+        if not len(paired) or not _are_in_order(attempt, steps):
+            continue
+        steps[_before_cuts(attempt, steps)] = np.nan
+        # Epochs can be odd, as when a data set is shorter than it says.
+        if (all_used and _are_even(attempt, steps)) or _fit_epochs(attempt, steps):
             return steps
     return unknown
+
+
+def _before_cuts(attempt: Attempt, steps: Floats) -> Mask:
+    """Where lines were cut out, the last dict above them meets a later dict's redraw.
+
+    Its step then skips a loss that was due, and its epoch does not rule the earlier step out.
+    """
+    is_loss = (attempt.training.kind == Kind.LOSS) & ~np.isnan(steps)
+    gap = usual_gap(steps[is_loss])
+    due = np.append(0, np.fmax.accumulate(steps)[:-1]) + gap
+    skips = (steps > due + 1) & (gap > 0)
+    # Two in a row are another interval.
+    skips &= ~(np.append(skips[1:], False) | np.append(False, skips[:-1]))
+    if skips.any():
+        others = ~skips & ~np.isnan(steps)
+        rate = attempt.epochs[others].rate(steps[others], steps[others], _SLACK)
+        may_be_due = attempt.epochs.low * rate.low <= due + _SLACK
+        skips &= may_be_due | (rate.is_empty & (due > gap))
+    return skips
 
 
 def _by_position(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
@@ -44,8 +68,10 @@ def _by_position(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
         or (len(drawn) and redraws.blanked_at[drawn[0]] > position[0])
     ):
         return np.empty(0), False
-    # A dict that fills the buffer by itself is pushed out by the next, one redraw late.
-    if len(drawn) and drawn[0] == 1 and (np.diff(drawn) == 1).all() and not attempt.finished:
+    # A dict that fills the buffer by itself is pushed out by the next, one redraw late. A script's
+    # own lines push it out at any redraw, which only a second dict can give away.
+    is_late = len(drawn) and drawn[0] == 1 and (np.diff(drawn) == 1).all()
+    if not attempt.finished and (is_late or (len(drawn) == 1 and drawn[0] > 0)):
         return np.empty(0), False
     return redraws.count[drawn].astype(float), len(drawn) == len(redraws)
 
@@ -55,8 +81,11 @@ def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     redraws, count = bar.redraws, len(attempt.own)
     if bar.count[0] > 0 or len(redraws) < count - 1 or _may_have_strays(attempt, bar):
         return np.empty(0), False
+    is_whole = attempt.finished and attempt.took(redraws.seconds[-1])
     # In another file, a killed launch's bar can have as many redraws by chance.
-    return redraws.count[:count].astype(float), attempt.finished and not attempt.apart
+    if attempt.apart and attempt.finished and not is_whole:
+        return np.empty(0), False
+    return redraws.count[:count].astype(float), is_whole and not attempt.apart
 
 
 def _may_have_strays(attempt: Attempt, bar: Frames) -> bool:
@@ -89,16 +118,23 @@ def _go_on_evenly(losses: Ints, left_over: Ints) -> bool:
     return bool(losses[0] % gap == 0 and (np.diff(np.append(losses, left_over)) == gap).all())
 
 
-def _rise(attempt: Attempt, steps: Floats) -> bool:
-    losses = steps[attempt.training.kind == Kind.LOSS]
-    return not (np.diff(losses, prepend=0) < 1).any()
+def _are_in_order(attempt: Attempt, steps: Floats) -> bool:
+    """Losses rise, and no step has two epochs."""
+    losses, epochs = steps[attempt.training.kind == Kind.LOSS], attempt.epochs
+    has_two = (np.diff(steps) == 0) & (epochs.low[1:] > epochs.high[:-1])
+    return not (np.diff(losses, prepend=0) < 1).any() and not has_two.any()
+
+
+def _are_even(attempt: Attempt, steps: Floats) -> bool:
+    gaps = np.diff(steps[(attempt.training.kind == Kind.LOSS) & (steps != 1)])
+    return len(gaps) > 1 and bool((gaps == gaps[0]).all())
 
 
 def _fit_epochs(attempt: Attempt, steps: Floats) -> bool:
     assert attempt.bar is not None
     known, total = ~np.isnan(steps), float(attempt.bar.total[0])
     epochs, steps, planned = attempt.epochs[known], steps[known], Span(total, total)
-    if ((np.diff(steps) == 0) & (epochs.low[1:] > epochs.high[:-1])).any():
-        return False
     streamed = epochs.as_stream(planned).rate(steps, steps, _SLACK) & planned
-    return not (epochs.rate(steps, steps, _SLACK).is_empty and streamed.is_empty)
+    is_resume = len(steps) > 1 and steps[0] > np.diff(steps).max()
+    slack = _SLACK if is_resume else SLACK
+    return not (epochs.rate(steps, steps, slack).is_empty and streamed.is_empty)

@@ -118,7 +118,7 @@ def first_of_events(wanted: Mask, event: Ints) -> Ints:
     return np.flatnonzero(wanted & (np.diff(event, prepend=-1) > 0))
 
 
-def usual_gap(steps: Ints) -> int:
+def usual_gap(steps: Ints | Floats) -> int:
     """The median rise between neighbours, or 0."""
     return int(median_rise(steps))
 
