@@ -9,8 +9,9 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from tlsync.adapters.huggingface import state
+from tlsync.adapters.huggingface.phrases import holds
 from tlsync.adapters.huggingface.records import Cells, Collector, Entry, Records, are_steps
-from tlsync.adapters.huggingface.state import HISTORY
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
 from tlsync.files.pasted import without_frame
@@ -26,9 +27,10 @@ PARAMS = (
 )
 TAGS = ("best_metric", "best_model_checkpoint", "best_global_step", "trial_name")
 
+_HISTORY = re.compile(state.HISTORY)
 _FIELD = re.compile(rf'"({"|".join(PARAMS + TAGS)}|global_step|should_training_stop)"\s*:\s*')
 # Python writes these though JSON has none. As strings, they still convert to floats.
-_NOT_FINITE = re.compile(rb"(NaN|Infinity|-Infinity)(?=\s*[,\]}])")
+_NOT_FINITE = (b"NaN", b"-Infinity", b"Infinity")
 _ENTRIES = msgspec.json.Decoder(list[Entry])
 
 
@@ -41,10 +43,10 @@ class History(NamedTuple):
 
 def read_state(file: File) -> Iterator[Fragment]:
     text = without_frame(file.text())
-    opening = HISTORY.search(text)
+    opening = _HISTORY.search(text)
     start = opening.end() if opening else len(text)
     records, end, closed = _history(text, start)
-    if closed and HISTORY.search(text, end):
+    if closed and _HISTORY.search(text, end):
         return  # several states in one file, or a log that prints them: not one training's state
     steps = records.values("step")
     records = records.take(np.flatnonzero(are_steps(steps)))
@@ -107,8 +109,9 @@ def _collect_undamaged(window: bytes, ends: Ints, collector: Collector) -> int:
 
 def _collect(entries: bytes, collector: Collector) -> bool:
     """All of them, or none if they are not valid."""
-    if b"N" in entries or b"I" in entries:
-        entries = _NOT_FINITE.sub(rb'"\1"', entries)
+    for word in _NOT_FINITE:
+        if holds(entries, word):
+            entries = re.sub(word + rb"(?=\s*[,\]}])", b'"%b"' % word, entries)
     try:
         decoded = _ENTRIES.decode(b"[%b]" % entries.lstrip(b", \t\n"))
     except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
@@ -164,7 +167,7 @@ def _claim_earlier_copies(file: File, text: bytes, start: int, end: int) -> None
             continue
         with suppress(OSError), other.open() as stream:
             copy = to_utf8(stream.read(len(text) * 2), "utf_8")
-            opening, closing = HISTORY.search(copy), copy.rfind(b"\n  ]")
+            opening, closing = _HISTORY.search(copy), copy.rfind(b"\n  ]")
             if not opening or closing < opening.end():
                 continue
             if text.startswith(memoryview(copy)[opening.end() : closing], start, end):

@@ -14,15 +14,13 @@ from tlsync.fragment import LAST_STEP, Column, Fragment
 from tlsync.reader import Hints
 
 # Here the name counts: the same content as `baseline.json` is no result of the folder's training.
-_NAME = re.compile(r"(all|train|eval|test|predict)_results\.json")
-_OWN_KEY = re.compile(rb'"(?:epoch|(?:train|eval|test|predict)_[^"]+)"\s*:\s*[-\dNI]')
+_NAMES = {f"{split}_results.json" for split in ("all", "train", "eval", "test", "predict")}
+_OWN_KEY = rb'"(?:epoch|(?:train|eval|test|predict)_[^"]+)"\s*:\s*[-\dNI]'
 MAX_BYTES = 4 * 1024**2
 
 
 def sniff(file: File) -> bool:
-    return bool(
-        _NAME.fullmatch(file.name) and file.size <= MAX_BYTES and _OWN_KEY.search(file.start)
-    )
+    return file.name in _NAMES and file.size <= MAX_BYTES and bool(re.search(_OWN_KEY, file.start))
 
 
 def read(file: File, hints: Hints) -> Iterator[Fragment]:

@@ -3,24 +3,25 @@
 import re
 from collections.abc import Iterator
 
+from tlsync.adapters.huggingface.phrases import holds
 from tlsync.files.file import File
 from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
-HISTORY = re.compile(rb'"log_history"\s*:\s*\[')
-_OWN_FIELD = re.compile(rb'"(?:global_step|best_metric|is_world_process_zero|step)"\s*:\s*[\w-]')
+HISTORY = rb'"log_history"\s*:\s*\['
+_OWN_FIELD = rb'"(?:global_step|best_metric|is_world_process_zero|step)"\s*:\s*[\w-]'
 # ms-swift ends its JSON Lines with a copy of the history.
-_JSON_LINE = re.compile(rb'^\{".*\}\n', re.MULTILINE)
-# The fields above the history are flat, so a state that stops among them closes no brace.
-_CUT_EARLY = re.compile(rb"\{[^}]*")
+_JSON_LINE = rb'(?m)^\{".*\}\n'
 
 
 def sniff(file: File) -> bool:
     # A page may list a hundred thousand line numbers above the state.
     sample = file.sample
-    if history := HISTORY.search(sample):
-        return bool(_OWN_FIELD.search(sample)) and not _JSON_LINE.search(sample, 0, history.start())
-    return file.name == "trainer_state.json" and bool(_CUT_EARLY.fullmatch(sample))
+    if holds(sample, b'"log_history"') and (history := re.search(HISTORY, sample)):
+        above = sample[: history.start()]
+        return bool(re.search(_OWN_FIELD, sample)) and not re.search(_JSON_LINE, above)
+    # The fields above the history are flat, so a state that stops among them closes no brace.
+    return file.name == "trainer_state.json" and sample.startswith(b"{") and b"}" not in sample
 
 
 def read(file: File, hints: Hints) -> Iterator[Fragment]:

@@ -1,12 +1,15 @@
 """The spellings and surroundings of the Trainer's console output."""
 
 import math
+import re
+import textwrap
 
 import pytest
 from trainer_logs import folder_of, misplaced, points, read_console, steps
 from trainer_simulation import Job, Settings
 
 from tlsync.adapters.huggingface import console
+from tlsync.adapters.huggingface.console import transcript
 from tlsync.errors import ReadError
 from tlsync.files import text
 from tlsync.model import Status, StepBasis, TimeBasis
@@ -164,6 +167,14 @@ def test_a_last_frame_proves_nothing_once_records_were_cut_out():
     assert not misplaced(fragment, job.truth)
 
 
+@pytest.mark.parametrize(("kept", "basis"), [(25, "recovered"), (18, "estimated")])
+def test_at_a_constant_rate_the_total_must_bear_the_last_frame_out(kept, basis):
+    job = Job(Settings(capture="pasted", logging=5, schedule="constant", killed=0.63)).run()
+    lines = job.files()["job.out"].splitlines(keepends=True)
+    (fragment,) = read_console(b"".join([*lines[:kept], lines[-1]]))
+    assert fragment.step_basis == basis
+
+
 def test_a_bar_redrawn_above_the_records_gives_an_estimate():
     records = "".join(f"{{'loss': {9 / k:.4f}, 'epoch': {k / 8:.2f}}}\n" for k in range(1, 6))
     (fragment,) = read_console(FRAME % 27 + "\n" + records)
@@ -246,9 +257,57 @@ def test_a_resaved_log_reads_the_same(change):
     assert not misplaced(fragment, job.truth)
 
 
+@pytest.mark.parametrize(
+    "wrap",
+    [
+        lambda line: "\n".join(line[at : at + 37] for at in range(0, len(line), 37)),
+        lambda line: textwrap.fill(line, 50),
+        lambda line: line.replace(", ", ",\n "),
+        lambda line: line.replace("{", "{\n  ").replace(", ", ",\n  ").replace("}", "\n}"),
+    ],
+    ids=["anywhere", "between words", "pprint", "rich"],
+)
+@pytest.mark.parametrize("version", ["4.55", "5.27"])
+def test_wrapped_dicts_read_the_same(wrap, version, monkeypatch):
+    job = Job(Settings(version, evaluation=30)).run()
+    log = re.sub(r"\{.*\}", lambda found: wrap(found[0]), job.files()["job.out"].decode())
+    monkeypatch.setattr(text, "BLOCK_BYTES", 97)
+    monkeypatch.setattr(transcript, "LEAST_BLOCK_BYTES", 2000)
+    (fragment,), (unwrapped,) = read_console(log), read_console(job.files())
+
+    assert fragment.step_basis is StepBasis.RECOVERED
+    for ours, theirs in zip(fragment.columns, unwrapped.columns, strict=True):
+        assert points(fragment, ours.name, ours.closing) == points(
+            unwrapped, theirs.name, theirs.closing
+        )
+
+
+def test_other_output_inside_a_wrapped_dict_is_no_value():
+    broken = "{'loss': 0.1\n25 files cached\n5, 'learning_rate': 0.0, 'epoch': 1.25}\n"
+    (fragment,) = read_console(losses() + broken)
+    assert len(steps(fragment)) == 4
+
+
+@pytest.mark.parametrize("batches", [100, 5000], ids=["telling epochs", "coarse epochs"])
+def test_a_dict_above_a_cut_does_not_take_a_later_redraw(batches):
+    job = Job(Settings(batches=batches, epochs=1, logging=5)).run()
+    lines = job.files()["job.out"].split(b"\n")
+    (fragment,) = read_console(b"\n".join(lines[:8] + lines[10:]))
+
+    assert fragment.step_basis is StepBasis.ESTIMATED
+    assert steps(fragment)[6:9:2] == [35, 55]
+
+
+def test_redraws_on_a_grid_need_no_help_from_odd_epochs():
+    log = Job(Settings(batches=100, logging=10)).run().files()["job.out"]
+    (fragment,) = read_console(log.replace(b"'epoch': 0.", b"'epoch': 0.0"))
+    assert (fragment.step_basis, steps(fragment)) == (StepBasis.RECOVERED, [*range(10, 201, 10)])
+
+
 def test_block_edges_do_not_matter(monkeypatch):
     job = Job(Settings(capture="buffered", evaluation=30, killed=0.8)).run()
     monkeypatch.setattr(text, "BLOCK_BYTES", 97)
+    monkeypatch.setattr(transcript, "LEAST_BLOCK_BYTES", 1)
     (fragment,) = read_console(job.files())
 
     assert (fragment.step_basis, len(steps(fragment))) == (StepBasis.RECOVERED, 15)

@@ -8,7 +8,7 @@ from trainer_simulation import CAPTURES, Job, Settings, awkward_settings, random
 
 from tlsync.model import StepBasis
 
-SEEDS = range(600)
+SEEDS = (*range(600), 203492)
 
 
 def is_provable(settings):
@@ -32,7 +32,7 @@ def test_a_proved_step_is_never_wrong(outcomes):
 
 
 def test_nor_in_a_log_that_looks_like_another_trainings():
-    for seed in range(300):
+    for seed in (*range(300), 201881, 203111):
         job = Job(awkward_settings(seed)).run()
         for fragment in read_console(job.files()):
             assert fragment.step_basis.is_guess or not misplaced(fragment, job.truth), seed

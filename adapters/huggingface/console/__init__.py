@@ -3,33 +3,40 @@
 import re
 from collections.abc import Iterable
 
+from tlsync.adapters.huggingface.phrases import holds
 from tlsync.files.file import HEAD_BYTES, SAMPLE_WINDOWS, File
 from tlsync.fragment import Fragment
 from tlsync.reader import Hints
 
 # A script's own dicts count epochs in whole numbers, or carry their own step.
-_TRAINER_DICT = re.compile(
-    rb"\{'(?:train_runtime': "
-    rb"|loss': (?![^{}\n]*'(?:step|iter|iteration|batch)': )"
-    rb"(?=[^{}\n]*'learning_rate': )[^{}\n]*'epoch': (?:'|\d+\.)"
-    rb"|loss': [^{},\n]+, 'epoch': '?\d+\.\d*[1-9]'?\}"
-    rb"|eval_(?=[^{}\n]*_runtime': )[^{}\n]*'epoch': )"
+_TRAINER_DICT = (
+    rb"\{ *'(?:train_runtime':"
+    rb"|loss':(?![^{}]*'(?:step|iter|iteration|batch)':)"
+    rb"(?=[^{}]*'learning_rate':)[^{}]*'epoch': *(?:'|\d+\.)"
+    rb"|loss':[^{},]+, *'epoch': *'?\d+\.\d*[1-9]'? *\}"
+    rb"|eval_(?=[^{}]*_runtime':)[^{}]*'epoch':)"
 )
 # A sample of a long log can miss every dict, but then it shows the bar or the banner.
-_BANNER = b"Total optimization steps"
+_BAR_OR_BANNER = (b"it/s]", b"s/it]", b"Total optimization steps")
 
 
 def sniff(file: File) -> bool:
     sample = file.sample
-    if _TRAINER_DICT.search(sample):
+    if _shows_a_dict(sample):
         return True
     is_partial = file.packed or file.size > SAMPLE_WINDOWS * HEAD_BYTES
-    return is_partial and bool(_BANNER in sample or b"it/s]" in sample or b"s/it]" in sample)
+    return is_partial and any(holds(sample, sign) for sign in _BAR_OR_BANNER)
 
 
 def read(file: File, hints: Hints) -> Iterable[Fragment]:
-    if not any(map(_TRAINER_DICT.search, file.blocks())):
+    if not any(map(_shows_a_dict, file.blocks())):
         return ()
     from tlsync.adapters.huggingface.console.trainings import read_trainings
 
     return read_trainings(file, hints)
+
+
+def _shows_a_dict(text: bytes) -> bool:
+    """On one line, or wrapped over several."""
+    is_possible = b"{" in text and (holds(text, b"'epoch'") or holds(text, b"'train_runtime'"))
+    return is_possible and bool(re.search(_TRAINER_DICT, text.replace(b"\n", b"")))

@@ -10,6 +10,7 @@ from itertools import pairwise
 import numpy as np
 
 from tlsync.adapters.huggingface.console.spans import Block
+from tlsync.adapters.huggingface.phrases import holds
 from tlsync.adapters.huggingface.records import Mask
 from tlsync.model import Ints
 
@@ -66,7 +67,7 @@ class FrameSampler:
 
     def add(self, block: Block, offset: int, after: Ints, before: list[int]) -> None:
         """Keep the frames next to those places in `block`, and next to blankings and new bars."""
-        if not block.holds(b"%"):
+        if b"%" not in block.text:
             return
         blanks, starts = _blanks(block), _bar_starts(block.text)
         places = np.concatenate([[0, *starts], after, blanks])
@@ -139,7 +140,7 @@ def _blanks(block: Block) -> Ints:
 
 def _first_frames(text: bytes) -> list[int]:
     """A place inside each frame that has no rate yet."""
-    found = re.finditer(re.escape(_FIRST_FRAME), text) if _FIRST_FRAME[:1] in text else ()
+    found = re.finditer(re.escape(_FIRST_FRAME), text) if holds(text, _FIRST_FRAME) else ()
     return [match.start() for match in found]
 
 

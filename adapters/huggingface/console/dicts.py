@@ -4,6 +4,7 @@ Their plain numbers are lifted out in bulk. What remains of a dict is its shape,
 """
 
 import re
+from itertools import repeat
 from typing import NamedTuple
 
 import msgspec
@@ -18,7 +19,12 @@ MAX_DEPTH = 3
 _SLOT = b"\1"
 # A shape is parsed with 1e280 for its first number, 2e280 for its second, and so on.
 _STAND_IN, _STAND_IN_UNIT = b"%de280", 1e280
-_NUMBER = re.compile(rb"-?(?:0|[1-9]\d{0,40})(?:\.\d+)?(?:e(?:-\d+|\+?\d\d?))?")
+# These are compiled only for a log that needs them.
+_NUMBER = rb"-?(?:0|[1-9]\d{0,40})(?:\.\d+)?(?:e(?:-\d+|\+?\d\d?))?"
+# Nothing but keys and values, so no other output came between its lines. `pprint`, which sorts the
+# epoch to the front, shows copies of what the Trainer has printed.
+_WRAPPED = rb"\{(?! *'epoch')(?: *'[^']{1,200}' *: *[^\s,}]{1,60} *[,}])+"
+_INNER_BREAK = rb"\n(?!\{)"
 _NUMBERS = msgspec.json.Decoder(list[float])
 
 
@@ -41,8 +47,9 @@ class Dicts(NamedTuple):
 
 
 def dicts_in(block: Block) -> Dicts:
-    starts, ends = _braced(block)
-    rest, numbers = _lift_numbers(block.joined(starts, ends).replace(_SLOT, b" "))
+    starts, ends, any_wrapped = _braced(block)
+    joined = block.joined(starts, ends).replace(_SLOT, b" ")
+    rest, numbers = _lift_numbers(re.sub(_INNER_BREAK, b"", joined) if any_wrapped else joined)
     texts, shape = distinct(rest)
     slots = [text.count(_SLOT) for text in texts]
     shapes = parse_dicts(list(map(_with_stand_ins, texts, slots)))
@@ -50,8 +57,8 @@ def dicts_in(block: Block) -> Dicts:
     return Dicts(starts, shapes, shape, first_number, numbers)
 
 
-def _braced(block: Block) -> tuple[Ints, Ints]:
-    """The outermost pairs of braces that share a line and open with a quote."""
+def _braced(block: Block) -> tuple[Ints, Ints, bool]:
+    """The outermost pairs of braces that hold a dict, and whether some are on different lines."""
     braces = np.sort(np.append(block.places(b"{"), block.places(b"}")), kind="stable")
     closed_at = np.zeros(len(braces), np.int64)
     opens, line = block.codes[braces] == ord("{"), block.line_of(braces)
@@ -61,10 +68,17 @@ def _braced(block: Block) -> tuple[Ints, Ints]:
         pairs = np.flatnonzero(opens[left] & ~opens[right] & (line[left] == line[right]))
         closed_at[left[pairs]] = braces[right[pairs]]
         unpaired = np.delete(unpaired, np.append(pairs, pairs + 1))
-    is_dict = (closed_at > 0) & (block.codes.take(braces + 1, mode="clip") == ord("'"))
-    starts, ends = braces[is_dict], closed_at[is_dict] + 1
+    closed_at[block.codes.take(braces + 1, mode="clip") != ord("'")] = 0
+
+    apart = np.flatnonzero(opens[:-1] & ~opens[1:] & (line[:-1] != line[1:]))
+    spans = zip(braces[apart].tolist(), braces[apart + 1].tolist(), strict=True)
+    texts = (block.text[start : end + 1].replace(b"\n", b"") for start, end in spans)
+    wrapped = apart[np.fromiter((bool(re.fullmatch(_WRAPPED, text)) for text in texts), bool)]
+    closed_at[wrapped] = braces[wrapped + 1]
+
+    starts, ends = braces[closed_at > 0], closed_at[closed_at > 0] + 1
     is_outermost = ends == np.maximum.accumulate(ends)
-    return starts[is_outermost], ends[is_outermost]
+    return starts[is_outermost], ends[is_outermost], bool(len(wrapped))
 
 
 def _lift_numbers(text: bytes) -> tuple[bytes, Floats]:
@@ -73,7 +87,7 @@ def _lift_numbers(text: bytes) -> tuple[bytes, Floats]:
     try:
         return _lift(text, starts, ends)
     except msgspec.DecodeError:
-        matches = map(_NUMBER.fullmatch, [text] * len(starts), starts.tolist(), ends.tolist())
+        matches = map(re.compile(_NUMBER).fullmatch, repeat(text), starts.tolist(), ends.tolist())
         plain = np.fromiter(map(bool, matches), bool)
         return _lift(text, starts[plain], ends[plain])
 

@@ -22,7 +22,7 @@ class Banner(NamedTuple):
 
 
 FOREIGN = -1
-TABLE = re.compile(
+TABLE = (
     rb"\*{5} (\w{1,40}) metrics \*{5}[^\n]{0,80}"
     rb"((?>(?:\n+[^\n=]{1,300} = +[^\s=]+ *(?=\n|$))+))"
 )
@@ -40,13 +40,13 @@ ELAPSED_SECONDS = {
 
 _DECODER = msgspec.json.Decoder(list[Entry])
 # `np.float64(0.5)`, `tensor(0.5, device='cuda:0')` and `nan` are Python, not JSON.
-_PAIR = re.compile(
-    r"'([^']++)': (?:(?>(?:[\w.]++\(\[?)?)(-?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf))[,})\]]"
+_PAIR = (
+    r"'([^']++)': *(?:(?>(?:[\w.]++\(\[?)?)(-?(?:\d[\d.]*+(?:e[-+]?\d+)?|nan|inf)) *[,})\]]"
     r"|'([^']*+)')"
 )
-_NESTED = re.compile(r"\{[^{}]*+\}|(?<=: )[\[(][^\[\]()]*+[\])]|array\(\[[^\[\]]*+\]")
+_NESTED = r"\{[^{}]*+\}|(?<=: )[\[(][^\[\]()]*+[\])]|array\(\[[^\[\]]*+\]"
 _SWIFT_STEP = "global_step/max_steps"
-_TABLE_VALUE = re.compile(r"(\d+):(\d\d):(\d\d\.?\d*)|(-?\d+)(GF|MB)")
+_TABLE_VALUE = r"(\d+):(\d\d):(\d\d\.?\d*)|(-?\d+)(GF|MB)"
 _BANNER_FIELDS = {
     "num_examples": rb"Num examples",
     "num_train_epochs": rb"Num Epochs",
@@ -129,8 +129,8 @@ def _as_json(dicts: bytes) -> list[Entry]:
 
 def _as_python(text: bytes) -> Entry:
     inside = text[1:-1].decode(errors="replace")
-    flat = _NESTED.sub("None", _NESTED.sub("None", inside)) + "}"
-    return {key: number or string for key, number, string in _PAIR.findall(flat)}
+    flat = re.sub(_NESTED, "None", re.sub(_NESTED, "None", inside)) + "}"
+    return {key: number or string for key, number, string in re.findall(_PAIR, flat)}
 
 
 def _without_swift_text(entry: Entry) -> Entry:
@@ -144,7 +144,7 @@ def _without_swift_text(entry: Entry) -> Entry:
 
 def _table_value(text: str) -> str | float:
     """In the units that the Trainer logs: seconds, operations and bytes."""
-    match = _TABLE_VALUE.fullmatch(text)
+    match = re.fullmatch(_TABLE_VALUE, text)
     if not match:
         return text
     if match[4]:

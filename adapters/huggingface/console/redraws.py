@@ -44,7 +44,7 @@ def _before_cuts(attempt: Attempt, steps: Floats) -> Mask:
     is_loss = (attempt.training.kind == Kind.LOSS) & ~np.isnan(steps)
     gap = usual_gap(steps[is_loss])
     due = np.append(0, np.fmax.accumulate(steps)[:-1]) + gap
-    skips = (steps > due + 1) & (gap > 0)
+    skips: Mask = (steps > due + 1) & (gap > 0)
     # Two in a row are another interval.
     skips &= ~(np.append(skips[1:], False) | np.append(False, skips[:-1]))
     if skips.any():

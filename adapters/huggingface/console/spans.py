@@ -24,15 +24,11 @@ class Block:
     def places(self, byte: bytes) -> Ints:
         return np.flatnonzero(self.codes == ord(byte))
 
-    def holds(self, phrase: bytes) -> bool:
-        """One byte is ten times quicker to rule out than a phrase."""
-        return all(byte in self.text for byte in phrase) and phrase in self.text
-
     def line_of(self, places: Ints) -> Ints:
         return np.searchsorted(self.line_ends, places)
 
     def joined(self, starts: Ints, ends: Ints) -> bytes:
-        """Stretches of single lines, one a line."""
+        """The stretches, with a line feed between them."""
         apart = np.ones(len(starts) + 1, bool)
         apart[1:-1] = (starts[1:] != ends[:-1] + 1) | (self.codes[starts[1:] - 1] != ord("\n"))
         spans = map(slice, starts[apart[:-1]].tolist(), ends[apart[1:]].tolist())

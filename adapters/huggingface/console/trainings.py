@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
-from itertools import pairwise
+from itertools import chain, islice, pairwise
 
 import numpy as np
 
@@ -36,7 +36,9 @@ def read_trainings(file: File, hints: Hints) -> list[Fragment]:
         transcript = transcribe(file)
         attempts = attempts_in(transcript, _stderr(file, transcript))
         outcomes: list[Outcome] = []
-        for attempt, preamble in zip(attempts, _preambles(file, attempts), strict=True):
+        # Most logs have one training, which begins in the first block.
+        blocks = chain([transcript.first_block], islice(blocks_of(file), 1, None))
+        for attempt, preamble in zip(attempts, _preambles(blocks, attempts), strict=True):
             evidence, params = Evidence(attempt), printed_params(preamble)
             outcome = Outcome(evidence, params, _solved(evidence, hints, params))
             outcome.resumed = _is_resume(outcome, outcomes[-1] if outcomes else None)
@@ -84,9 +86,9 @@ def _stderr(file: File, transcript: Transcript) -> Transcript | None:
     return None
 
 
-def _preambles(file: File, attempts: list[Attempt]) -> Iterator[bytes]:
+def _preambles(blocks: Iterator[bytes], attempts: list[Attempt]) -> Iterator[bytes]:
     """The text before each attempt, where a script prints its arguments."""
-    blocks, held, offset = blocks_of(file), b"", 0
+    held, offset = b"", 0
     for attempt in attempts:
         start = max(int(attempt.after) + 1, attempt.begin - PREAMBLE_BYTES)
         while offset + len(held) < attempt.begin and (block := next(blocks, None)):

@@ -14,17 +14,20 @@ from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSam
 from tlsync.adapters.huggingface.console.dicts import Dicts, dicts_in
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.console.spans import Block
+from tlsync.adapters.huggingface.phrases import holds
 from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Mask, Records
 from tlsync.files.file import File
 from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Floats, Ints
 from tlsync.status import ends_in_traceback
 
-# Each pattern has a phrase that is far quicker to look for.
-_SAVED = b"model checkpoint", re.compile(rb"model checkpoint(?: to|:) \S*?checkpoint-(\d{1,12})\b")
-_CONTINUED = b"from global step", re.compile(rb"from global step (\d{1,12})\b")
-_TRACEBACK = b"Traceback (most", re.compile(rb"Traceback \(most recent call last\)")
-_BANNER = b" steps = ", printed.BANNER_TOTAL
+LEAST_BLOCK_BYTES = 1024**2
+
+# Each pattern has a phrase that is far quicker to look for than the pattern is to compile.
+_SAVED = b"model checkpoint", rb"model checkpoint(?: to|:) \S*?checkpoint-(\d{1,12})\b"
+_CONTINUED = b"from global step", rb"from global step (\d{1,12})\b"
+_TRACEBACK = b"Traceback (most", rb"Traceback \(most recent call last\)"
+_BANNER = b" steps = ", printed.BANNER_TOTAL.pattern
 _TABLE = b" metrics *****", printed.TABLE
 # A printed history, or `TrainOutput(metrics={...})`, repeats what was printed before.
 _INSIDE_A_VALUE = (b"[", b"}, ", b"metrics=")
@@ -71,28 +74,30 @@ class Transcript:
     lines: Lines
     frames: Frames
     marks: Marks
+    first_block: bytes
 
 
 def blocks_of(file: File) -> Iterator[bytes]:
     """The text that positions refer to. Each frame is a line, as in a log that lost its CRs."""
-    return map(_plain, _whole_blocks(file))
+    return map(_plain, _thinned_blocks(file))
 
 
-def _whole_blocks(file: File) -> Iterator[bytes]:
-    held = b""
-    for block in file.blocks():
-        # A last line without a newline comes by itself, but may end a table.
-        if held and block.endswith((b"\n", b"\r")):
-            yield held
-            held = b""
+def _thinned_blocks(file: File) -> Iterator[bytes]:
+    """They end below a dict where they can, so as not to cut a banner, a table or another dict."""
+    held = bytearray()
+    for block in map_ahead(thinned, file.blocks()):
+        if len(held) >= LEAST_BLOCK_BYTES:
+            end = held.rfind(b"}\n") + 2 if b"}\n" in held else len(held)
+            yield bytes(held[:end])
+            del held[:end]
         held += block
-    yield held
+    yield bytes(held)
 
 
 def _plain(block: bytes) -> bytes:
     if b"\x1b" in block:
         block = without_ansi(block.replace(b"\x1b[A", CURSOR_UP))
-    return b"\n" + thinned(without_frame(block)).replace(b"\r", b"\n")
+    return b"\n" + without_frame(block).replace(b"\r", b"\n")
 
 
 def _with_dicts(text: bytes) -> tuple[Block, Dicts]:
@@ -103,8 +108,8 @@ def _with_dicts(text: bytes) -> tuple[Block, Dicts]:
 def transcribe(file: File) -> Transcript:
     collector, sampler, marks = Collector(), FrameSampler(), Marks()
     numbers, clocks = [np.empty((3, 0), np.int64)], [np.empty(0)]
-    offset = 0
-    for block, dicts in map_ahead(_with_dicts, _whole_blocks(file)):
+    offset, first_block = 0, b""
+    for block, dicts in map_ahead(_with_dicts, _thinned_blocks(file)):
         cells, starts, kinds, openers, clock = _records(block, dicts, marks)
         collector.add(cells)
         numbers.append(np.stack([kinds, starts + offset, openers]))
@@ -112,10 +117,10 @@ def transcribe(file: File) -> Transcript:
         tracebacks = np.array(_note_marks(block, offset, marks), np.int64)
         before = np.append(starts[kinds == Kind.SUMMARY], tracebacks).tolist()
         sampler.add(block, offset, np.append(starts, tracebacks), before)
-        offset += len(block.text)
+        offset, first_block = offset + len(block.text), first_block or block.text
     kind, position, opener = np.concatenate(numbers, axis=1)
     lines = Lines(collector.finish(), kind, position, opener, np.concatenate(clocks))
-    return Transcript(lines, sampler.finish(), marks)
+    return Transcript(lines, sampler.finish(), marks, first_block)
 
 
 def _records(block: Block, dicts: Dicts, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Floats]:
@@ -176,6 +181,6 @@ def _note_marks(block: Block, offset: int, marks: Marks) -> list[int]:
     return tracebacks
 
 
-def _find(sought: tuple[bytes, re.Pattern[bytes]], block: Block) -> Iterable[re.Match[bytes]]:
+def _find(sought: tuple[bytes, bytes], block: Block) -> Iterable[re.Match[bytes]]:
     phrase, pattern = sought
-    return pattern.finditer(block.text) if block.holds(phrase) else ()
+    return re.finditer(pattern, block.text) if holds(block.text, phrase) else ()
