@@ -38,7 +38,7 @@ _LOSS = re.compile(rf"{_LOSS_STEMS}|\b(?:{_LOSS_WORDS})\d*\b")
 _METRIC = re.compile(rf"{_LOSS.pattern}|{_OTHER_STEMS}|\b(?:{_OTHER_WORDS})\d*\b")
 _SETTING_OF_A_METRIC = re.compile(
     r"\b(?:scale|weights?|coeff?|lambda|type|thresh\w*|code|k|errors)$|packet"
-    r"|\bstop loss|\bloss limit"
+    r"|\bstop loss|\bloss limit|^len "
     # What something costs in time
     r"|\b(?:time|reader|batch) cost\b|\bcost time\b"
 )

@@ -13,6 +13,8 @@ UNSTEADY = {
     "ranks-out-of-turn",
     "one-rank-lags",
     "counter-closes-its-record",
+    "samples-with-their-own-counter",
+    "scores-of-single-samples",
     "second-fit-starts-later",
     "resume-near-the-start",
     "resume",

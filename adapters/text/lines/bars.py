@@ -2,6 +2,7 @@
 
 from tlsync.adapters.text.layout import Role, Value
 from tlsync.adapters.text.lines.line import NUMBER, Line, pattern
+from tlsync.adapters.text.lines.prefix import strip_prefix
 from tlsync.adapters.text.vocabulary import CHATTER, words
 
 _COUNT = r"(?P<count>#)[kM]?/(?P<total>#)[kM]?"
@@ -37,6 +38,7 @@ def take_bar(line: Line) -> dict[Role, Value] | None:
         said = _SAYS_SOMETHING.search(after)
         if said and not CHATTER.search(words(after[: said.end()])):
             line.text = after
+            strip_prefix(line)
             return None
         line.text = f"{line.text[: match.start()].rstrip(': ')} {match['postfix']}"
     else:

@@ -80,6 +80,7 @@ DIALECTS = (
     # W&B ends with a summary of the last values.
     Dialect("wandb:", r"^wandb: .*", ""),
     # pycocotools
+    Dialect("done (t=", r"^DONE \(t=#s\).*", ""),
     Dialect(
         "iou=",
         r"^Average \w+ +\((A[PR])\) @\[ ?IoU=(#)(?::(#))? *\| area= *(\w+) \| maxDets= *(#) ?\]",

@@ -10,6 +10,7 @@ from tlsync.adapters.text.layout import Counter, Form, Role, Style
 from tlsync.adapters.text.records import Points, Records, before, first_of_each, last_of_each
 from tlsync.adapters.text.trainings.attempts import counts_batches
 from tlsync.adapters.text.trainings.twins import told_apart
+from tlsync.adapters.text.vocabulary import is_loss
 from tlsync.model import Floats, Ints
 
 # Far above any training, and low enough for epochs times batches to stay exact.
@@ -119,9 +120,16 @@ def _with_splits(records: Records, groups: list[Records]) -> Records:
     others = [g for g in groups if g.form.split or g.form.counter or g.form.has_epoch]
     if records in others or form.style is Style.BAR or not any(g.form.held_out for g in others):
         return records
-    lines = np.concatenate([[-1], *(group.lines for group in others)])
+    # A `train loss` ends what a heading announced.
+    ends = [
+        records.lines_of(points)
+        for metric, points in records.metrics.items()
+        if metric.split == "train" and is_loss(metric.name)
+    ]
+    unowned = np.concatenate([[-1], *ends])
+    lines = np.concatenate([unowned, *(group.lines for group in others)])
     order = np.argsort(lines, kind="stable")
-    owners = np.repeat(np.arange(len(others) + 1), [1, *map(len, others)])[order]
+    owners = np.repeat(np.arange(len(others) + 1), [len(unowned), *map(len, others)])[order]
     splits = np.array(["", *(g.form.split if g.form.held_out else "" for g in others)])
     announces = np.array([False, *(not g.form.has_metrics or _is_a_pass(g) for g in others)])
 

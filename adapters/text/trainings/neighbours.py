@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from tlsync.adapters.text.layout import Form, Metric
 from tlsync.adapters.text.records import Records, before, first_of_each, stride_of
 from tlsync.adapters.text.trainings.axis import Axis
-from tlsync.adapters.text.vocabulary import is_loss
+from tlsync.adapters.text.vocabulary import is_loss, is_metric
 from tlsync.model import Ints, StepBasis
 
 NO_STEP = -1
@@ -54,7 +55,8 @@ class Anchors(NamedTuple):
         if (counted := self._one_a_step(above)) is not None:
             return counted
         stride = int(stride_of(self.steps))
-        if form.ahead or self._runs_ahead(lines, metric):
+        ahead = form.ahead or self._runs_ahead(lines, metric)
+        if ahead or self._opens_round_steps(above, live=live):
             upcoming = self.steps[-1] + (0 if form.ahead else stride)
             return np.append(self.steps, NO_STEP if live else upcoming)[above + 1]
 
@@ -62,7 +64,8 @@ class Anchors(NamedTuple):
         steps = (self.summary_steps if is_summary else self.steps)[above]
         early = np.count_nonzero(above < 0)
         steps[:early] = NO_STEP
-        if metric.held_out and 0 < early < len(lines) and self.steps[0] > 0:
+        is_result = metric.held_out and (self.steps[0] > 0 or is_metric(metric.name))
+        if is_result and 0 < early < len(lines) and steps[early] > 0:
             # An evaluation before the first record is of the model as it started.
             steps[early - 1] = max(0, self.steps[0] - stride) if len(self.steps) > 1 else 0
         return steps
@@ -75,6 +78,17 @@ class Anchors(NamedTuple):
         if len(offsets) < 2 or (offsets != offsets[0]).any():
             return None
         return np.arange(1, len(above) + 1) + int(offsets[0])
+
+    def _opens_round_steps(self, above: Ints, *, live: bool) -> bool:
+        """Whether a loop evaluates at its top: before steps 0, 250 and 500, not after 249."""
+        if len(above) < 2 or not above[0] < 0 <= above[1] or self.steps[0] != 0:
+            return False
+        # The last may be at the training's end.
+        regular = above[1 : max(2, len(above) - 1)]
+        if regular[-1] + 1 == len(self.steps):
+            # Only the next record will tell.
+            return live
+        return _roundness(self.steps[regular + 1]) > _roundness(self.steps[regular]) == 1
 
     def _runs_ahead(self, lines: Ints, metric: Metric) -> bool:
         """Whether each of these lines is printed before the line that has its counter."""
@@ -92,3 +106,8 @@ class Anchors(NamedTuple):
         is_whole = is_summary or self.steps[0] <= stride_of(self.steps)
         closes = self.close_records or (is_summary and not metric.held_out)
         return closes and is_whole and self.lines[0] - lines[0] <= MAX_LINES_AHEAD
+
+
+def _roundness(steps: Ints) -> int:
+    """Their common divisor that is made of twos and fives."""
+    return math.gcd(int(np.gcd.reduce(steps)), 10**9)

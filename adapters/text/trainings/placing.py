@@ -17,6 +17,8 @@ from tlsync.model import Floats, Ints
 # Two or three results at one step are a model and its average, or boxes and masks. More are the
 # rows of a listing.
 MAX_AT_ONE_STEP = 3
+# Ranks repeat one result exactly. So many that ever differ are the scores of single samples.
+MAX_REPEATS = 16
 
 
 @dataclass(eq=False)
@@ -90,7 +92,8 @@ class Placer:
                 steps = epochs.astype(np.int64)
                 kept = _first_at_each_step(steps)
         different = kept | (first_of_each(points.values) & (steps >= 0))
-        if not kept.any() or different.sum() > MAX_AT_ONE_STEP * kept.sum():
+        is_crowded = np.count_nonzero(steps >= 0) > MAX_REPEATS * kept.sum()
+        if not kept.any() or different.sum() > (1 if is_crowded else MAX_AT_ONE_STEP) * kept.sum():
             return None
 
         is_alone_at_the_end = kept.sum() == 1 and len(main) > 1 and lines[kept][0] > main.lines[-1]

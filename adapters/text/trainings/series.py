@@ -64,7 +64,8 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
         return False
     known = is_metric(placed.metric.name)
     if placed.records in axis.steps:
-        if (len(placed) == 1 or not known) and _is_out_of_turn(placed, axis):
+        is_doubtful = len(placed) == 1 or not known or placed.rows is not None
+        if is_doubtful and _is_out_of_turn(placed, axis):
             return False
         is_measure = len(placed) == len(placed.records) or not placed.values[0].is_integer()
         beside_a_metric = is_measure and placed.records.has_known_metric
