@@ -4,11 +4,11 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-import msgspec
 import numpy as np
 from numpy.typing import NDArray
 
 from tlsync.adapters.grouping import grouped
+from tlsync.adapters.stretches import json_numbers
 from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans
 from tlsync.errors import ReadError
 from tlsync.model import Floats, Ints
@@ -108,20 +108,14 @@ def _numbers(fields: Fields, count: int) -> tuple[Floats, NDArray[np.bool_]]:
 
 def _json_numbers(texts: Spans) -> Iterator[tuple[Ints, Floats]]:
     texts = texts.only((texts.sizes > 0) & (texts.sizes < PADDING))
-    strings = texts.short_strings()
-    cells = strings.view(np.uint8).reshape(-1, PADDING)
-    leading = np.where(cells[:, 0] == ord("-"), cells[:, 1], cells[:, 0])
-    finite = (leading >= ord("0")) & (leading <= ord("9"))
-    owners, others = texts.owners[~finite], strings[~finite]
+    is_signed = texts.data.take(texts.starts) == ord("-")
+    is_finite = texts.data.take(texts.starts + is_signed) - np.uint8(ord("0")) < 10
+    finite, others = texts.only(is_finite), texts.only(~is_finite)
+    strings = others.short_strings()
     for spelling in "NaN", "Infinity", "-Infinity":
-        found = owners[(others == spelling.encode()) | (others == f'"{spelling}"'.encode())]
-        yield found, np.full(len(found), float(spelling))
-
-    # Padded with spaces and ended by commas, the cells are one JSON list.
-    cells = np.maximum(cells[finite], ord(" "))
-    cells[:, -1] = ord(",")
+        found = (strings == spelling.encode()) | (strings == f'"{spelling}"'.encode())
+        yield others.owners[found], np.full(found.sum(), float(spelling))
     try:
-        numbers = msgspec.json.decode(b"[%b0]" % cells.tobytes(), type=list[float])
-        yield texts.owners[finite], np.array(numbers[:-1]).reshape(len(cells))
-    except (ValueError, msgspec.DecodeError) as error:
+        yield finite.owners, json_numbers(finite.data, finite.starts, finite.ends)
+    except ValueError as error:
         raise ReadError("its history has a value that is not JSON") from error

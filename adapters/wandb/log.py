@@ -15,7 +15,7 @@ from tlsync.adapters.tensorboard.wire import PADDING, Spans
 from tlsync.errors import ReadError
 
 BLOCK_BYTES = 32 * 1024
-BATCH_BYTES = 2 * 1024**2
+BATCH_BYTES = 1024**2
 MAX_RECORD_BYTES = 256 * 1024**2
 
 _FILE_HEADER_BYTES, _HEADER_BYTES, _VERSION = 7, 7, b"\0"
@@ -49,23 +49,25 @@ class Log:
         self.cut |= self._unfinished is not None
 
     def _read_block(self, block: bytes, at: int, records: list[bytes | bytearray]) -> None:
-        while at + _HEADER_BYTES <= len(block):
+        """Each record keeps the last byte of its header, which the checksum covers too."""
+        last_header = len(block) - _HEADER_BYTES
+        while at <= last_header:
             checksum, length, piece = _header_at(block, at)
             start = at + _HEADER_BYTES
             at = start + length
-            # The checksum covers the last byte of the header too.
-            if crc32(block[start - 1 : at]) != checksum:
+            content = block[start - 1 : at]
+            if crc32(content) != checksum:
                 # A machine that goes down can leave zeros in place of the last writes.
                 cut = len(block) < at <= BLOCK_BYTES or not any(block[at - 1 :] or b"\1")
                 self.cut, self.damaged = self.cut or cut, self.damaged + (not cut)
                 self._unfinished = None
                 return
             if piece == _WHOLE:
-                records.append(block[start:at])
+                records.append(content)
             elif piece == _FIRST:
-                self._unfinished = bytearray(block[start:at])
+                self._unfinished = bytearray(content)
             elif self._unfinished is not None:
-                self._unfinished += block[start:at]
+                self._unfinished += content[1:]
                 if len(self._unfinished) > MAX_RECORD_BYTES:
                     raise ReadError(f"a record is over the limit of {MAX_RECORD_BYTES >> 20} MB")
                 if piece == _LAST:
@@ -78,4 +80,4 @@ def _spans(records: list[bytes | bytearray]) -> Spans:
     sizes = np.fromiter(map(len, records), np.int64, len(records))
     data = np.frombuffer(b"".join([*records, bytes(PADDING)]), np.uint8)
     ends = np.cumsum(sizes)
-    return Spans(data, ends - sizes, ends, np.arange(len(records)))
+    return Spans(data, ends - sizes + 1, ends, np.arange(len(records)))

@@ -7,12 +7,12 @@ import re
 from itertools import repeat
 from typing import NamedTuple
 
-import msgspec
 import numpy as np
 
 from tlsync.adapters.huggingface.console.printed import parse_dicts
 from tlsync.adapters.huggingface.console.spans import Block, Bytes, distinct
 from tlsync.adapters.huggingface.records import Cells, Entry
+from tlsync.adapters.stretches import covered, json_numbers
 from tlsync.model import Floats, Ints
 
 MAX_DEPTH = 3
@@ -25,7 +25,6 @@ _NUMBER = rb"-?(?:0|[1-9]\d{0,40})(?:\.\d+)?(?:e(?:-\d+|\+?\d\d?))?"
 # epoch to the front, shows copies of what the Trainer has printed.
 _WRAPPED = rb"\{(?! *'epoch')(?: *'[^']{1,200}' *: *[^\s,}]{1,60} *[,}])+"
 _INNER_BREAK = rb"\n(?!\{)"
-_NUMBERS = msgspec.json.Decoder(list[float])
 
 
 class Dicts(NamedTuple):
@@ -83,13 +82,17 @@ def _braced(block: Block) -> tuple[Ints, Ints, bool]:
 
 def _lift_numbers(text: bytes) -> tuple[bytes, Floats]:
     """`text` with a slot for each number outside its keys, and those numbers."""
-    starts, ends = _numbers_in(np.frombuffer(text, np.uint8))
+    codes = np.frombuffer(text, np.uint8).copy()
+    starts, ends = _numbers_in(codes)
     try:
-        return _lift(text, starts, ends)
-    except msgspec.DecodeError:
+        numbers = json_numbers(codes, starts, ends)
+    except ValueError:
         matches = map(re.compile(_NUMBER).fullmatch, repeat(text), starts.tolist(), ends.tolist())
         plain = np.fromiter(map(bool, matches), bool)
-        return _lift(text, starts[plain], ends[plain])
+        starts, ends = starts[plain], ends[plain]
+        numbers = json_numbers(codes, starts, ends)
+    codes[starts] = ord(_SLOT)
+    return codes[~covered(starts + 1, ends, len(codes))].tobytes(), numbers
 
 
 def _numbers_in(codes: Bytes) -> tuple[Ints, Ints]:
@@ -104,20 +107,6 @@ def _numbers_in(codes: Bytes) -> tuple[Ints, Ints]:
     in_a_key = codes[quotes[np.searchsorted(quotes[:-1], ends)] + 1] == ord(":")
     kept = digit[ends - 1] & ~in_a_word & ~in_a_key
     return starts[kept], ends[kept]
-
-
-def _lift(text: bytes, starts: Ints, ends: Ints) -> tuple[bytes, Floats]:
-    codes = np.frombuffer(text, np.uint8).copy()
-    # The byte after a number becomes its comma, and its first byte becomes its slot.
-    edges = np.stack([starts, ends + 1], axis=1).ravel()
-    lengths = np.diff(edges, prepend=0, append=len(codes))
-    inside = np.repeat(np.arange(len(lengths)) % 2 == 1, lengths)
-    listed = codes[inside]
-    listed[np.cumsum(lengths[1::2]) - 1] = ord(",")
-    numbers = _NUMBERS.decode(b"[%b]" % listed[:-1].tobytes())
-    codes[starts] = ord(_SLOT)
-    inside[starts] = inside[ends] = False
-    return codes[~inside].tobytes(), np.fromiter(numbers, np.float64, len(numbers))
 
 
 def _with_stand_ins(shape: bytes, slots: int) -> bytes:
