@@ -42,7 +42,7 @@ def sniff(file: File) -> bool:
     sample = file.sample.lower()
     if not _FRACTION.search(sample):
         return False
-    if _DOCUMENT.search(b"\n" + file.start) and not _NAMED_AS_A_LOG.search(file.name):
+    if not _NAMED_AS_A_LOG.search(file.name) and _DOCUMENT.search(b"\n" + file.start):
         times = min(MIN_IN_A_DOCUMENT, max(4, sample.count(b"\n") // 2))
         return _recurs(sample, times) or _heads_rows(sample, times) or _ends_in_records(sample)
     is_large = len(sample) > (SAMPLE_WINDOWS - 1) * HEAD_BYTES

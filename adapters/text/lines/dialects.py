@@ -73,7 +73,7 @@ DIALECTS = (
     Dialect("mlpv", r"^MLPv#.* (eval_accuracy): (.*)\bvalue:", r"\2\1:"),
     Dialect(
         "mllog",
-        r"^MLLOG.* key: (eval_\w+|train_loss), value: (#),.*\b(epoch|step)_(?:num|count): (#).*",
+        r"^MLLOG.{0,200} key: (eval_\w+|train_loss), value: (#),.*\b(epoch|step)_\w+: (#).*",
         r"\3 \4, \1: \2",
     ),
     Dialect("ml", r"^ML(?:Pv#|LOG).*", ""),

@@ -26,7 +26,7 @@ _DOTTED = pattern(r"[\w#-]+ \.{2,} \S+$")
 _LAYER = pattern(r"(?:\([\w#]+\): )?(?-i:[A-Z])[\w#]{2,40}\((?!.*loss=)[^()]*=.*\),?$")
 _CODE = pattern(
     r"File .*line #|(?:def|class|print|assert|return|if|for|self\.|logger\.|>>>)[ (\w#]*[(=]"
-    r"|\w+(?: ?: (?:int|float) =| = .* if .* else )"
+    r"|\w+(?: ?: (?:int|float) =| = .{0,80} if .{0,80} else )"
 )
 # Language models print these: `Step 2: Find the total cost` and `3 boxes * 5 eggs = 15 eggs`.
 _WORKED_ANSWER = pattern(

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from functools import reduce
 from itertools import pairwise
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -49,7 +51,8 @@ def _cuts(groups: list[Records]) -> list[int]:
     if not counted:
         return []
     leader = max(counted, key=_authority)
-    falls = _lasting(leader, _falls(leader))
+    if len(falls := _falls(leader)):
+        falls = _lasting(leader, falls)
     cuts, earliest = leader.lines[falls], leader.lines[falls - 1]
     # An attempt may open with another line: its first heading, or an evaluation at step 0.
     for group in counted if len(cuts) else ():
@@ -113,7 +116,9 @@ def _falls(records: Records) -> Ints:
     """The rows at which the position falls back. A batch counter that restarts with a new epoch,
     or an epoch that restarts under a rising global step, does not."""
     position = _position(records)
-    falls = np.flatnonzero(np.any([column[1:] < column[:-1] for column in position], axis=0)) + 1
+    falls: Ints = reduce(or_, (column[1:] < column[:-1] for column in position)).nonzero()[0] + 1
+    if not len(falls):
+        return falls
     rising = np.any([column[falls] > column[falls - 1] for column in position], axis=0)
     if len(position) == 2:
         epochs, counts = position
@@ -130,7 +135,7 @@ def _lasting(records: Records, falls: Ints) -> Ints:
     stays = (after > falls) & (position[0][after] <= position[0][falls - 1])
     afresh = np.all([column[falls] <= column[0] for column in position], axis=0)
     lasts = stays | afresh
-    if len(falls) and records.form.counter and _ranks_take_turns(position):
+    if records.form.counter and _ranks_take_turns(position):
         depth = records.counts[falls - 1] - records.counts[falls]
         lasts &= (depth <= 0) | (depth > MAX_LAG * stride_of(records.counts))
     other_total = np.abs(records.totals[falls] - records.totals[falls - 1]) > 0

@@ -7,7 +7,7 @@ import time
 import numpy as np
 
 from tlsync.adapters.text.layout import Role, Style
-from tlsync.adapters.text.records import Records
+from tlsync.adapters.text.records import Records, first_of_each
 from tlsync.model import Floats, Ints, TimeBasis
 from tlsync.times import from_local
 
@@ -18,7 +18,7 @@ class Clock:
     """The times of one attempt's records."""
 
     def __init__(self, groups: list[Records], main: Records, file_date: float) -> None:
-        stamped = (g for g in (main, *groups) if g.metrics or g is main)
+        stamped = dict.fromkeys(g for g in (main, *groups) if g.metrics or g is main)
         self._times = {g: _stamps(g, file_date) for g in stamped if _mostly_dated(g)}
         self._subsets: dict[tuple[Records, int], Floats] = {}
         self.basis = TimeBasis.CLOCK if self._times else TimeBasis.FILE_DATE
@@ -37,13 +37,13 @@ class Clock:
 
 def _mostly_dated(records: Records) -> bool:
     dates = records.numbers.get(Role.DATE)
-    return dates is not None and bool((dates > 0).mean() >= 0.5)
+    return dates is not None and 2 * int(np.count_nonzero(dates > 0)) >= len(dates)
 
 
 def _stamps(records: Records, file_date: float) -> Floats:
     dates = records.numbers[Role.DATE]
-    turns = np.flatnonzero(np.append(True, dates[1:] != dates[:-1]))
-    days = np.repeat(_days(dates[turns], file_date), np.diff(turns, append=len(dates)))
+    turns = first_of_each(dates).nonzero()[0]
+    days = _days(dates[turns], file_date).repeat(np.diff(turns, append=len(dates)))
     naive = days * DAY + _times_of_day(records)
     naive[~((naive >= 0) & (naive < 2**33))] = np.nan
     zones = records.numbers.get(Role.ZONE)
@@ -51,7 +51,7 @@ def _stamps(records: Records, file_date: float) -> Floats:
 
 
 def _times_of_day(records: Records) -> Floats:
-    times = records.numbers.get(Role.TIME_OF_DAY, np.broadcast_to(np.nan, len(records)))
+    times = records.column(Role.TIME_OF_DAY)
     halves = records.numbers.get(Role.HALF_DAY)
     if halves is None:
         return times
@@ -72,7 +72,7 @@ def _days(dates: Floats, file_date: float) -> Floats:
 
 
 def _elapsed(records: Records) -> Floats | None:
-    if np.isfinite(clock := _times_of_day(records)).all():
+    if Role.TIME_OF_DAY in records.numbers and np.isfinite(clock := _times_of_day(records)).all():
         midnights = np.cumsum(np.diff(clock, prepend=clock[0]) < -DAY / 24)
         return clock - float(clock[0]) + midnights * float(DAY)
     times = records.numbers.get(Role.ELAPSED)

@@ -45,7 +45,7 @@ def _sound(records: Records) -> Records:
         else:
             expected = bool(records.form.counter) or records.form.style is Style.BAR
         if expected:
-            numbers = records.numbers.get(role, np.full(len(records), np.nan))
+            numbers = records.column(role)
             records = records.where((numbers >= 0) & (numbers < largest))
     return records
 
@@ -169,15 +169,12 @@ def _with_epochs(records: Records, source: Records | None) -> Records:
     is_bar = records.form.style is Style.BAR
     if records.form.has_epoch or records.form.held_out or not (records.form.counter or is_bar):
         return records
-    restarts = records.restarts
     if source is None or source.epochs is None:
-        is_per_epoch = restarts.any() and (is_bar or records.form.counter is Counter.BATCH)
-        return (
-            records.with_number(Role.EPOCH, np.cumsum(restarts, dtype=np.float64) + 1)
-            if is_per_epoch
-            else records
-        )
+        if (is_bar or records.form.counter is Counter.BATCH) and records.restarts.any():
+            return records.with_number(Role.EPOCH, records.restarts.cumsum(dtype=np.float64) + 1)
+        return records
 
+    restarts = records.restarts
     epochs, above = source.epochs, before(source.lines, records.lines)
     if above[0] >= 0:
         return records.with_number(Role.EPOCH, epochs[above])

@@ -53,7 +53,8 @@ class Placer:
                     yield placed
 
     def _at_own_steps(self, records: Records, steps: Ints) -> Iterator[Placed]:
-        whole = self._in_order(steps)
+        is_dense = any(points.rows is None for points in records.metrics.values())
+        whole = self._in_order(steps) if is_dense else None
         rows_of_whole = None if whole is None else np.flatnonzero(whole)
         steps_of_whole = steps if whole is None else steps[whole]
         per_step = bool(records.form.counter)

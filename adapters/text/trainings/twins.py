@@ -16,9 +16,13 @@ def told_apart(records: Records, groups: list[Records]) -> list[Records]:
     form = records.form
     if form.held_out or not records.metrics or not (form.counter or records.epochs is not None):
         return [records]
+    headings = [g.lines for g in groups if g.form.held_out and not g.form.has_metrics]
+    if not headings and records.epochs is None:
+        return [records]
     is_twin = _in_a_shorter_pass(records)
-    if form.style is not Style.BAR and not is_twin.any():
-        is_twin = _announced_repeats(records, groups) | _in_an_announced_pass(records, groups)
+    if headings and form.style is not Style.BAR and not is_twin.any():
+        lines = np.sort(np.concatenate(headings))
+        is_twin = _announced_repeats(records, lines) | _in_an_announced_pass(records, lines)
     if not is_twin.any():
         return [records]
     twins = records.where(is_twin)
@@ -39,27 +43,25 @@ def _in_a_shorter_pass(records: Records) -> Mask:
     shorter = totals < totals[opens][epoch]
     reached = np.maximum.reduceat(np.where(shorter, 0, records.counts), np.flatnonzero(opens))
     # Otherwise it is another training, unless the next epoch has the longer total again.
-    goes_on = np.diff(totals[opens], append=totals[opens][-2:][0] if epoch[-1] else 0) == 0
-    shorter &= (goes_on | (reached >= totals[opens] - stride_of(records.counts)))[epoch]
+    lengths = totals[opens]
+    goes_on = lengths == np.append(lengths[1:], lengths[-2] if len(lengths) > 1 else 0)
+    shorter &= (goes_on | (reached >= lengths - stride_of(records.counts)))[epoch]
     # A bar that first shows after a later epoch is the script's own call to `evaluate`.
     is_regular = records.form.style is not Style.BAR or shorter[epoch == 0].any()
     return np.asarray(shorter & is_regular)
 
 
-def _announced_repeats(records: Records, groups: list[Records]) -> Mask:
+def _announced_repeats(records: Records, headings: Ints) -> Mask:
     """`step 100`, then `Evaluation:`, then `step 100` again."""
     repeats = ~first_of_each(
         records.counts if records.form.counter else records.numbers[Role.EPOCH]
     )
-    if not (len(headings := _held_out_headings(groups)) and repeats.any()):
-        return np.zeros(len(records), bool)
     return repeats & first_of_each(before(headings, records.lines))
 
 
-def _in_an_announced_pass(records: Records, groups: list[Records]) -> Mask:
+def _in_an_announced_pass(records: Records, headings: Ints) -> Mask:
     """`Validating...`, and right below it the batches start again, in the same epoch."""
-    headings = _held_out_headings(groups)
-    if not (len(headings) and records.form.counter and records.epochs is not None):
+    if not (records.form.counter and records.epochs is not None):
         return np.zeros(len(records), bool)
     opens = first_of_each(records.epochs)
     starts = np.flatnonzero(records.restarts | opens)
@@ -67,8 +69,3 @@ def _in_an_announced_pass(records: Records, groups: list[Records]) -> Mask:
     if len(starts) == 1 or not announced.all():
         announced &= ~opens[starts]
     return np.repeat(announced, np.diff(starts, append=len(records)))
-
-
-def _held_out_headings(groups: list[Records]) -> Ints:
-    lines = (g.lines for g in groups if g.form.held_out and not g.form.has_metrics)
-    return np.sort(np.concatenate([np.empty(0, np.int64), *lines]))
