@@ -13,8 +13,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from tlsync.adapters.grouping import grouped
+from tlsync.adapters.growing import Growing
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.errors import ReadError
+from tlsync.fingerprint import digest
 from tlsync.fragment import MAX_METRICS, Column
 from tlsync.model import Floats, Ints, locate
 
@@ -93,7 +96,7 @@ class Records:
             parts = {False: ~late if late.any() else slice(None), True: np.flatnonzero(late)[:1]}
             for is_closing, part in parts.items():
                 if len(lines := rows[part]):
-                    fingerprint = hash(lines.tobytes())
+                    fingerprint = digest(lines)
                     if fingerprint not in shared:
                         timed = None if times is None else times[lines]
                         shared[fingerprint] = steps[lines], timed, lines
@@ -136,25 +139,27 @@ class Collector:
 
     def __init__(self) -> None:
         self._size = 0
-        self._pieces: dict[str, list[tuple[Ints, Floats]]] = defaultdict(list)
+        self._by_key: dict[str, tuple[Growing, Growing]] = defaultdict(
+            lambda: (Growing(), Growing())
+        )
 
     def add(self, cells: Cells) -> None:
         rows = np.repeat(np.arange(len(cells.counts)) + self._size, cells.counts)
         self._size += len(cells.counts)
-        # The narrowest type sorts fastest.
-        order = np.argsort(cells.key.astype(np.min_scalar_type(len(cells.keys))), kind="stable")
-        for at in np.split(order, np.flatnonzero(np.diff(cells.key[order])) + 1):
-            if len(at):
-                self._pieces[cells.keys[cells.key[at[0]]]].append((rows[at], cells.values[at]))
-            if len(self._pieces) > MAX_METRICS:
+        for key, at in grouped(cells.key).items():
+            own_rows, values = self._by_key[cells.keys[key]]
+            own_rows.extend(rows[at])
+            values.extend(cells.values[at])
+            if len(self._by_key) > MAX_METRICS:
                 raise ReadError(f"it has more than the limit of {MAX_METRICS:,} metrics")
 
     def finish(self) -> Records:
+        """Empties the collector. Keys of the same records share their rows."""
         by_key = {}
         shared: dict[int, Ints] = {}
-        for key in list(self._pieces):
-            rows, values = map(np.concatenate, zip(*self._pieces.pop(key), strict=True))
-            by_key[key] = shared.setdefault(hash(rows.tobytes()), rows), values
+        for key in list(self._by_key):
+            rows, values = (column.array for column in self._by_key.pop(key))
+            by_key[key] = shared.setdefault(digest(rows), rows), values
         return Records(self._size, by_key)
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from itertools import pairwise
 
 import numpy as np
 
+from tlsync.adapters.growing import Growing
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.phrases import holds
 from tlsync.adapters.huggingface.records import Mask
@@ -44,6 +45,11 @@ class Frames:
         return len(self.position)
 
     def __getitem__(self, where: slice | Mask | Ints) -> Frames:
+        """Neighbouring frames are not copied. Numbers must rise."""
+        if not isinstance(where, slice):
+            rows = np.flatnonzero(where) if where.dtype == bool else where
+            is_run = len(rows) and rows[-1] - rows[0] == len(rows) - 1
+            where = slice(rows[0], rows[-1] + 1) if is_run else rows
         return Frames(*(getattr(self, column.name)[where] for column in fields(self)))
 
     def between(self, start: float, end: float) -> Frames:
@@ -62,8 +68,8 @@ class FrameSampler:
     """Keeps the few frames that can be evidence. A log may have millions."""
 
     def __init__(self) -> None:
-        self._frames = [np.empty((4, 0), np.int64)]
-        self._blanks = [np.empty(0, np.int64)]
+        self._columns = [Growing() for _ in range(4)]
+        self._blanks = Growing()
 
     def add(self, block: Block, offset: int, after: Ints, before: list[int]) -> None:
         """Keep the frames next to those places in `block`, and next to blankings and new bars."""
@@ -74,12 +80,13 @@ class FrameSampler:
         earlier = _last_before(block.text, [*before, *starts, len(block.text)])
         frames = _first_after(block, np.append(places, np.fromiter(earlier, np.int64)))
         frames[0] += offset
-        self._frames.append(frames)
-        self._blanks.append(blanks + offset)
+        for column, numbers in zip(self._columns, frames, strict=True):
+            column.extend(numbers)
+        self._blanks.extend(blanks + offset)
 
     def finish(self) -> Frames:
-        position, count, total, seconds = np.concatenate(self._frames, axis=1)
-        blanks = np.concatenate(self._blanks)
+        position, count, total, seconds = (column.array for column in self._columns)
+        blanks = self._blanks.array
         blanked_at = np.full(len(position) + 1, -1)
         blanked_at[np.searchsorted(position, blanks)] = blanks
         return Frames(position, count, total, seconds, blanked_at[:-1])
@@ -105,13 +112,14 @@ def thinned(text: bytes) -> bytes:
 def redrawn_bars(frames: Frames) -> list[Frames]:
     """The bars that were redrawn, and are not inside another: one for each `train()` call."""
     by_total = np.argsort(frames.total, kind="stable")
-    ordered = frames[by_total]
-    falls = (np.diff(ordered.count) < 0) | (np.diff(ordered.seconds) < 0)
+    falls = (np.diff(frames.count[by_total]) < 0) | (np.diff(frames.seconds[by_total]) < 0)
+    others = np.diff(frames.total[by_total]) != 0
     bars = []
-    for rows in np.split(by_total, np.flatnonzero(falls | (np.diff(ordered.total) != 0)) + 1):
+    for rows in np.split(by_total, np.flatnonzero(falls | others) + 1):
         if ((frames.blanked_at[rows] >= 0) & (frames.count[rows] > 0)).any():
             bar = frames[rows]
-            bar.blanked_at[0] = -1 if bar.count[0] == 0 else bar.blanked_at[0]
+            if bar.count[0] == 0 and bar.blanked_at[0] >= 0:
+                bar = replace(bar, blanked_at=np.append(-1, bar.blanked_at[1:]))
             bars.append(bar)
     outer: list[Frames] = []
     for bar in sorted(bars, key=lambda bar: bar.begin):

@@ -67,12 +67,11 @@ class Outcome:
 
         sizes = list(filter(DATASET_SIZE.fullmatch, lines.records.by_key))
         fragment.time_basis, times = self._times(steps)
-        fragment.columns = lines.records.take(rows[kept]).columns(
-            steps[kept],
-            None if times is None else times[kept],
-            closing[kept],
-            [*_NO_METRICS, *sizes],
-        )
+        records = lines.records
+        if not kept.all():
+            records, steps, closing = records.take(rows[kept]), steps[kept], closing[kept]
+            times = None if times is None else times[kept]
+        fragment.columns = records.columns(steps, times, closing, [*_NO_METRICS, *sizes])
         counts = self.evidence.banner | {key: lines.records.by_key[key][1][0] for key in sizes}
         # A data set with no length has 2**63 - 1 epochs.
         fragment.params = {
@@ -117,12 +116,13 @@ class Outcome:
         """At a step, the summary counts before the frames, and of those the first."""
         steps, frames = self.solution.steps, self.evidence.frames
         start = max(0, int(steps[0]) - self.interval) if self.resumed else 0
-        frames = frames[(frames.count > start) & (self.solution.basis is not StepBasis.ORDINAL)]
-        at = np.r_[steps[-1], start, frames.count]
-        seconds = np.r_[self.evidence.attempt.summary("train_runtime"), 0, frames.seconds]
-        valid = (seconds >= 0) & (seconds < inf)
-        known, first = np.unique(at[valid], return_index=True)
-        return known, seconds[valid][first]
+        is_first = np.diff(np.maximum(frames.count, start), prepend=start) > 0
+        frames = frames[is_first & (self.solution.basis is not StepBasis.ORDINAL)]
+        known, seconds = np.append(start, frames.count), np.append(0.0, frames.seconds)
+        if 0 <= (runtime := self.evidence.attempt.summary("train_runtime")) < inf:
+            earlier = np.searchsorted(known, steps[-1])
+            return np.append(known[:earlier], steps[-1]), np.append(seconds[:earlier], runtime)
+        return known, seconds
 
     def _status(self) -> Status | None:
         attempt, frames = self.evidence.attempt, self.evidence.frames

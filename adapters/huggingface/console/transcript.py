@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from tlsync.adapters.ahead import map_ahead
+from tlsync.adapters.growing import Growing
 from tlsync.adapters.huggingface.console import printed
 from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler, thinned
 from tlsync.adapters.huggingface.console.dicts import Dicts, dicts_in
@@ -65,6 +66,9 @@ class Lines:
         return len(self.kind)
 
     def take(self, rows: Ints) -> Lines:
+        """The rows rise."""
+        if len(rows) == len(self):
+            return self
         columns = self.kind[rows], self.position[rows], self.opener[rows], self.clock[rows]
         return Lines(self.records.take(rows), *columns)
 
@@ -107,19 +111,20 @@ def _with_dicts(text: bytes) -> tuple[Block, Dicts]:
 
 def transcribe(file: File) -> Transcript:
     collector, sampler, marks = Collector(), FrameSampler(), Marks()
-    numbers, clocks = [np.empty((3, 0), np.int64)], [np.empty(0)]
+    kind, position, opener, clock = (Growing() for _ in range(4))
     offset, first_block = 0, b""
     for block, dicts in map_ahead(_with_dicts, _thinned_blocks(file)):
-        cells, starts, kinds, openers, clock = _records(block, dicts, marks)
+        cells, starts, kinds, openers, clocks = _records(block, dicts, marks)
         collector.add(cells)
-        numbers.append(np.stack([kinds, starts + offset, openers]))
-        clocks.append(clock)
+        kind.extend(kinds)
+        position.extend(starts + offset)
+        opener.extend(openers)
+        clock.extend(clocks)
         tracebacks = np.array(_note_marks(block, offset, marks), np.int64)
         before = np.append(starts[kinds == Kind.SUMMARY], tracebacks).tolist()
         sampler.add(block, offset, np.append(starts, tracebacks), before)
         offset, first_block = offset + len(block.text), first_block or block.text
-    kind, position, opener = np.concatenate(numbers, axis=1)
-    lines = Lines(collector.finish(), kind, position, opener, np.concatenate(clocks))
+    lines = Lines(collector.finish(), kind.array, position.array, opener.array, clock.array)
     return Transcript(lines, sampler.finish(), marks, first_block)
 
 

@@ -91,7 +91,7 @@ class Epochs:
     def start_late(self) -> bool:
         """Whether evenly spaced records are missing before the first."""
         even = self[:-1] if len(self) > 2 else self  # the last may close a partial epoch
-        if len(even) < 2 or (even.printed[0] <= 1 and even.are_whole()[0] and len(self) == 2):
+        if len(even) < 2 or (len(self) == 2 and even.printed[0] <= 1 and even.are_whole()[0]):
             return False
         return bool(even.low[0] > 1.5 * (even.high[-1] - even.low[0]) / (len(even) - 1))
 
