@@ -71,6 +71,12 @@ def test_swift_names_its_steps_and_times():
     assert len(fragment.columns) == 3
 
 
+def test_summaries_alone_are_a_run_each():
+    ending = SUMMARY + EVAL % (0.5, ", 'epoch': 1.0")
+    log = "".join(ending.replace("0.7", f"0.{n}") for n in range(1, 6))
+    assert [steps(f, "train/train_loss", closing=True) for f in read_console(log)] == [[40]] * 5
+
+
 def test_a_loggers_clock_and_the_banner_are_used():
     log = BANNER + losses(prefix="[INFO|2025-03-01 10:00:00] hook.py:9 >> ", count=3)
     (fragment,) = read_console(log.replace("10:00:00", "09:59:00", 1))
@@ -219,6 +225,7 @@ def test_status(log, status):
         "{'epoch': 1.0, 'loss': 0.5, 'learning_rate': 0.1}\n" * 5,
         f"TrainOutput(global_step=40, metrics={SUMMARY.strip()})\n",
         "loss: 0.9\nloss: 0.8\n" + EVAL % (0.5, ", 'epoch': 3.0"),
+        "".join(f"step {n}0 | train loss {1 / n:.3f}\n" for n in range(1, 6)) + SUMMARY,
         BANNER + " 50%|██  | 20/40 [00:10<00:10,  2.00it/s]\n" + TRACEBACK,
     ],
 )

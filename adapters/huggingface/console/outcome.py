@@ -42,6 +42,10 @@ class Outcome:
         is_lone = self.evidence.attempt.event[-1] == 0 and not len(self.loss_steps)
         return not (is_lone and self.solution.basis is StepBasis.ORDINAL)
 
+    @property
+    def has_curve(self) -> bool:
+        return bool(len(self.loss_steps)) or len(self.evidence.attempt.events(Kind.EVAL)) > 1
+
     def fragment(self, *, growing: bool, is_told: bool) -> Fragment:
         """A growing log keeps back its unproved steps, unless the user has told them."""
         attempt, basis = self.evidence.attempt, self.solution.basis

@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import chain, islice, pairwise
 
 import numpy as np
@@ -19,6 +20,7 @@ from tlsync.adapters.huggingface.steps.epochs import Epochs
 from tlsync.adapters.huggingface.steps.puzzle import Clue, Solution
 from tlsync.adapters.huggingface.steps.solver import solve
 from tlsync.adapters.params.printed import printed_params
+from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
 from tlsync.fragment import Fragment
 from tlsync.model import Param, StepBasis
@@ -43,6 +45,9 @@ def read_trainings(file: File, hints: Hints) -> list[Fragment]:
             outcome = Outcome(evidence, params, _solved(evidence, hints, params))
             outcome.resumed = _is_resume(outcome, outcomes[-1] if outcomes else None)
             outcomes.append(outcome)
+        only_results = outcomes and not any(outcome.has_curve for outcome in outcomes)
+        if only_results and _prints_own_curves(file, hints, transcript):
+            return []
         _share_among_attempts(outcomes, hints)
         is_told = bool(hints.log_every or hints.steps_per_epoch)
         # What comes after an unfinished attempt may still be its resume, and prove its steps.
@@ -52,6 +57,19 @@ def read_trainings(file: File, hints: Hints) -> list[Fragment]:
             for n, outcome in enumerate(outcomes)
             if outcome.is_training
         ]
+
+
+def _prints_own_curves(file: File, hints: Hints, transcript: Transcript) -> bool:
+    """Whether the script's own lines hold curves, which count for more than closing results."""
+    from tlsync.adapters.text import reader
+
+    with suppress(NotALog, ReadError):
+        return reader.sniff(file) and any(
+            len(column) > 2 and column.original not in transcript.lines.records.by_key
+            for fragment in reader.read(file, hints)
+            for column in fragment.columns
+        )
+    return False
 
 
 def _solved(
