@@ -127,3 +127,5 @@ class Layout:
     name_slots: tuple[int, ...] = ()
     sets: Heading | None = None
     needs_heading: bool = False
+    # Further records follow on the line, and each starts with this shape.
+    joined_at: str = ""

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from tlsync.adapters.text.layout import Form, Heading, Layout, Style
 from tlsync.adapters.text.lines import tables
 from tlsync.adapters.text.lines.bars import take_bar
 from tlsync.adapters.text.lines.dialects import translate
 from tlsync.adapters.text.lines.form import form_of
+from tlsync.adapters.text.lines.joined import first_record
 from tlsync.adapters.text.lines.line import MAX_NUMBERS, NUMBER, Line, as_name, pattern
 from tlsync.adapters.text.lines.meaning import Meaning, split_in
 from tlsync.adapters.text.lines.memory import Numbers, remembered
@@ -38,12 +41,17 @@ _WORKED_ANSWER = pattern(
 @remembered
 def read_line(shape: str, numbers: Numbers, heading: Heading) -> Layout | None:
     """None for a line that says nothing about a training."""
-    if len(shape) > MAX_SHAPE or len(numbers.spelled) > MAX_NUMBERS:
+    shape, joined_at = first_record(shape)
+    if len(shape) > MAX_SHAPE or shape.count("\0") > MAX_NUMBERS:
         return None
-    line = Line(shape, numbers)
+    layout = _read(Line(shape, numbers), heading)
+    return replace(layout, joined_at=joined_at) if layout and joined_at else layout
+
+
+def _read(line: Line, heading: Heading) -> Layout | None:
     if tables.RULE.match(line.text):
         return Layout(Form(Style.RULE))
-    if "Traceback (most recent call last)" in shape:
+    if "Traceback (most recent call last)" in line.text:
         return Layout(Form(Style.TRACEBACK))
     strip_prefix(line)
     line.text, aliases, ahead = translate(line.text)
