@@ -57,6 +57,10 @@ class Database(ABC):
     @abstractmethod
     def insert_points(self, run_id: str, key: str, series: Series) -> None: ...
 
+    @abstractmethod
+    def gather_statistics(self) -> None:
+        """Without them, a database looks for one run's history among the points of all runs."""
+
     def columns(self, table: str) -> set[str]:
         return {column[0] for column in self.query(f"SELECT * FROM {table} LIMIT 0").description}
 
@@ -83,6 +87,8 @@ class Sqlite(Database):
     # With 4 arguments a row, this is under the 999 that any SQLite takes in one statement.
     _ROWS = 240
     _CHUNK = 200 * _ROWS
+    # Statistics of fewer runs would not show that a run narrows a search.
+    _MANY_RUNS = 50
 
     def __init__(self, path: Path) -> None:
         self.connection = sqlite3.connect(
@@ -110,6 +116,14 @@ class Sqlite(Database):
             for first in range(0, len(cells), 4 * self._ROWS):
                 some = cells[first : first + 4 * self._ROWS]
                 self.connection.execute(_insert_metrics(len(some) // 4), [run_id, key, *some])
+
+    def gather_statistics(self) -> None:
+        counted = "SELECT 1 FROM sqlite_stat1 WHERE tbl = 'metrics'"
+        if "sqlite_stat1" in self.tables() and self.query(counted).fetchone():
+            return
+        if self.query("SELECT count(*) FROM runs").fetchone()[0] >= self._MANY_RUNS:
+            self.query("PRAGMA analysis_limit = 1000000")
+            self.query("ANALYZE metrics")
 
     @staticmethod
     def create(path: Path) -> None:
@@ -174,6 +188,9 @@ class Postgres(Database):
     def tables(self) -> set[str]:
         visible = "SELECT tablename FROM pg_tables WHERE schemaname = ANY(current_schemas(false))"
         return {name for (name,) in self.query(visible)}
+
+    def gather_statistics(self) -> None:
+        """Autovacuum does."""
 
     def insert_points(self, run_id: str, key: str, series: Series) -> None:
         for start in range(0, len(series), self._CHUNK):

@@ -113,6 +113,7 @@ class SqlStore:
                     results.append(self._write(draft, target.id if target else twins.get(draft)))
                 except SinkError as error:
                     results.append(error)
+            self._db.gather_statistics()
         return results
 
     def _restore(self, drafts: Sequence[Draft]) -> None:

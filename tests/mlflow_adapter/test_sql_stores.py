@@ -180,3 +180,11 @@ def test_a_password_is_in_no_message(scheme, open_sink):
     with pytest.raises(SinkError, match=r"refused|nobody answers") as caught:
         sink.runs()
     assert "cret" not in f"{caught.value} {caught.value.__cause__} {sink.location}"
+
+
+def test_among_many_runs_sqlite_finds_a_history_by_its_run(new_store, open_sink):
+    uri = new_store("sqlite")
+    open_sink(uri).write([change_for(make_run(f"run{n}", points=50 + n)) for n in range(50)])
+    history = "SELECT * FROM metrics WHERE run_uuid = 'a' AND key = 'b' ORDER BY timestamp, step"
+    with database(uri) as run:
+        assert "run_uuid=?" in run(f"EXPLAIN QUERY PLAN {history}")[0]["detail"]
