@@ -13,6 +13,7 @@ from tlsync.adapters.text.commas import with_decimal_points
 from tlsync.adapters.text.folding import MANY_SLOTS
 from tlsync.adapters.text.indexes import distinct, first_places, ranges
 from tlsync.adapters.text.layout import Heading, Layout
+from tlsync.adapters.text.lines.joined import with_line_breaks
 from tlsync.adapters.text.lines.read import read_line
 from tlsync.adapters.text.records import Records, first_of_each
 from tlsync.adapters.text.shapes import Shaped, shaped, worth_reading
@@ -78,6 +79,9 @@ class _Scanner:
             kept = {key: plan for key, plan in self._plans.items() if plan is not _NOISE}
             self._plans = kept if len(kept) < MAX_CACHED_SHAPES // 2 else {}
         plans, names = self._plans_and_names(piece)
+        if openings := {plan.layout.joined_at for plan in plans} - {""}:
+            piece = shaped(with_line_breaks(piece.text, openings).strip(b" "))
+            plans, names = self._plans_and_names(piece)
         if names is not None and _names_vary(piece, plans, names):
             piece = piece.folded()
             plans, names = self._plans_and_names(piece)
