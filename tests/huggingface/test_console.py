@@ -181,6 +181,13 @@ def test_at_a_constant_rate_the_total_must_bear_the_last_frame_out(kept, basis):
     assert fragment.step_basis == basis
 
 
+def test_a_resume_alone_is_not_a_tiny_training_from_the_start():
+    job = Job(Settings(capture="stdout", batches=20, evaluation="epoch", schedule="constant"))
+    job._attempt(10, None)
+    (fragment,) = read_console(job.files()["job.out"].replace(b": 1}", b": 1.0}"))
+    assert fragment.step_basis.is_guess or not misplaced(fragment, job.truth)
+
+
 def test_a_bar_redrawn_above_the_records_gives_an_estimate():
     records = "".join(f"{{'loss': {9 / k:.4f}, 'epoch': {k / 8:.2f}}}\n" for k in range(1, 6))
     (fragment,) = read_console(FRAME % 27 + "\n" + records)

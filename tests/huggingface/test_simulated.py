@@ -8,7 +8,7 @@ from trainer_simulation import CAPTURES, Job, Settings, awkward_settings, random
 
 from tlsync.model import StepBasis
 
-SEEDS = (*range(600), 203492)
+SEEDS = (*range(600), 203492, 401188)
 
 
 def is_provable(settings):

@@ -137,7 +137,8 @@ def _share_among_attempts(outcomes: list[Outcome], hints: Hints) -> None:
         if strength(source.solution.basis) < strength(target.solution.basis):
             says, proves = "its other attempt", not source.solution.basis.is_guess
             borrowed = [Clue(says, source.solution.rate, proves=proves)]
-            if source.interval:
+            # Losses that come once an epoch, and at the end, have no interval to lend.
+            if source.interval and source.loss_steps[-1] % source.interval == 0:
                 borrowed.append(clues.every(target.evidence, source.interval, says, proves=proves))
             target.solution = _solved(target.evidence, hints, target.params, *borrowed)
 

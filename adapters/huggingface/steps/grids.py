@@ -78,8 +78,10 @@ class Search:
         if (given.low == given.high)[events].all():
             yield bounds
             return
-        # A training is taken to have been logged from its start, unless that cannot be.
-        for from_start in (True, False):
+        # A training is taken to have been logged from its start, unless that cannot be or its
+        # epochs say otherwise.
+        is_late = self.may_start_late and self.puzzle.epochs[events].start_late()
+        for from_start in (not is_late, is_late):
             found = False
             for head, tail in self._exceptions(bounds, events, kind):
                 for placed in self._even(
