@@ -20,7 +20,7 @@ LAST_LINES = 12
 
 _WORDS = (
     "loss step epoch iter acc val train test reward episode score cost mse mae err learn trl ppl "
-    "batch round auc psnr lr return fitness 损失 准确率 poca poque поха 손실 損失"
+    "batch round \\[ep auc psnr lr return fitness 损失 准确率 poca poque поха 손실 損失"
 )
 _NUMBER_AFTER = re.compile(
     rb"[^\n\r\d]{0,30}?[\s:=(\['\"#\x80-\xff][-+]?(?:\d|nan)[^\n\r]{0,40}|[a-z]{0,5}\d[^\n\r]{0,40}"

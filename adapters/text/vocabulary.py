@@ -15,7 +15,7 @@ _LOSS_WORDS = (
     "cost|ppl|nll|mse|rmse|mae|bp[bcd]|rew|returns?|objective|xent|fitness|perte|perda|pérdida"
 )
 _OTHER_WORDS = (
-    "m?acc[s@]?|aacc|prec|top|err|auc|auroc|aucpr|f1|m?iou|dice|m?a[pr][sml]?|bleu|rouge[l]?"
+    "m?acc[s@]?|aacc|prec|top|err|auc|auroc|aucpr|f1|m?iou|m?dice|m?a[pr][sml]?|bleu|rouge[l]?"
     "|[wc]er|psnr|ssim|lpips|fid|kld?|ndcg|mrr|hr|r2|l[12]|mape|corr|mcc|eer|ce|bce"
     "|hits?|mr|rank [15]|dsc|jaccard|auprc|fb1|hmean|kappa|pearson|spearman|meteor|cider|nmi|ari"
 )
@@ -46,10 +46,10 @@ _ABOUT_THE_OPTIMIZER = re.compile(r"\b(?:lr|learning ?rate|g(?:rad)? ?norm|mem\w
 _HELD_OUT_BY_NATURE = re.compile(r"^(?:bbox |segm |coco )?m?a[pr][sml]?\d*\b")
 _NO_METRIC = re.compile(
     r"\b(?:eta|etc|estimated|remain\w*|complete|progress|left|pid|port|rank|seed|v num"
-    r"|fold|trial|date|timestamp|line|version|workers?|device|cuda|id|idx|index|instances|labels"
-    r"|targets|support|patience|parameters|params|(?:batch|img|image|world|vocab|input) ?size"
-    r"|bsz|bs|seq ?len|max (?:iter|step)s?|epochs|warmup|freq|interval|period)\b"
-    r"|\b(?:size|wall|images|(?<!consumed )samples|examples)$"
+    r"|fold|trial|date|timestamp|line|version|workers?|cuda|id|idx|index|instances|labels"
+    r"|targets|support|patience|parameters|params(?! norm)|epochs|warmup|freq|interval|period"
+    r"|(?:batch|img|image|world|vocab|input) ?size|bsz|bs|max (?:iter|step)s?)\b"
+    r"|\b(?:size|wall|device|seq ?len|images|(?<!consumed )samples|examples)$"
     r"|^(?:gpu|node|client|run|n|num|count|iterations|steps|batches|total time)$"
 )
 _MONEY = frozenset({"profit", "pnl", "balance", "drawdown", "equity", "price"})
@@ -58,7 +58,7 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 
 # A line with one of these reports on the training's files or its best result so far.
 CHATTER = re.compile(
-    r"\b(?:best|sav(?:e[ds]?|ing)|load(?:ed|ing)?|restor\w+|resum\w+|checkpoints?"
+    r"\b(?:best(?! \d)|sav(?:e[ds]?|ing)|load(?:ed|ing)?(?! balanc)|restor\w+|resum\w+|checkpoints?"
     r"|improv\w+|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*"
     r"|highest|lowest|largest|smallest|minimum|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*"
     r"|previous|namespace|setting|download\w*)\b|最[佳好优高低]|保存"

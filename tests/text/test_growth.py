@@ -10,6 +10,7 @@ UNSTEADY = {
     "evaluation-under-a-far-total",
     "folds",
     "lightgbm",
+    "megatron-experts-and-test-set",
     "ranks-out-of-turn",
     "one-rank-lags",
     "counter-closes-its-record",

@@ -29,6 +29,7 @@ DIALECTS = (
         {"trl": "loss", "tel": "val loss", "eval": "val hellaswag", "norm": "grad_norm"},
     ),
     Dialect("mfu", r"\| (#) ms \| (#)% \w+# MFU \| (#) tok/s", r"| time: \1 | mfu: \2 | tok/s: \3"),
+    Dialect(" tok/s)", r"(?:\(acc #\) )?\((#) ms, (#) tok/s\)", r"| time: \1 | tok/s: \2"),
     Dialect("hellaswag", r"^HellaSwag(?: accuracy)?: #/# ?= ?(#)", r"val HellaSwag accuracy: \1"),
     Dialect(" ", r"^(#) (train|val) (#)$", r"\1 \2 loss \3"),
     Dialect("hella", r"^(#) hella (#)$", r"\1 val hellaswag \2"),
@@ -36,11 +37,15 @@ DIALECTS = (
     Dialect("-shot", r"^Evaluating: ([\w#]+) \(#-shot.* (accuracy: #).*", r"val \1 \2"),
     # litgpt repeats the last validation loss on every line, and its own loggers count `iter`.
     Dialect("loss train", r"(iter #) step # (\| loss train: #), val: \S+", r"\1 \2"),
+    Dialect("iter time", r"^(iter #) step #:", r"\1:"),
     # Megatron and DeepSpeed
     Dialect(
-        "loss at", r"(validation|test) loss at (iteration #|the end of training)[^|]*", r"\1 \2 "
+        " at ",
+        r"\w+ (?:loss|results) at (?:iteration # on|the end of training for) (val|test)[^|]*",
+        r"end of training, \1 ",
     ),
-    Dialect("value:", r"\b(loss) value:", r"\1:"),
+    Dialect("loss at", r"(validation|test) loss at (iteration #)[^|]*", r"\1 \2 "),
+    Dialect("value:", r"(loss|ppl) value:", r"\1:"),
     Dialect("skipped=", r"^.{0,40}\b(step=#), skipped=#, lr=\[(#).*", r"\1 deepspeed_lr=\2"),
     Dialect("micro_step=", r"^.{0,40}\bepoch=#/micro_step=.*", ""),
     # fairseq's `update` is a fraction of the epoch.
@@ -57,7 +62,9 @@ DIALECTS = (
     # Composer's `time/` values count from 0, beside its own counter.
     Dialect("train time/", r"^Train time/.*", ""),
     # torchtune's bar is described as `epoch|step|Loss`.
-    Dialect("|loss:", r"^(#)\|(#)\|Loss: (#).*", r"epoch \1 step \2 Loss: \3"),
+    Dialect("|loss:", r"^(#)\|(#)\|Loss: (#)[^\]]*\]?", r"epoch \1 step \2 Loss: \3 |"),
+    # OpenRLHF
+    Dialect("stage of", r"^Eval stage of \w+ #", "Eval"),
     # skorch marks its checkpoints in a column that is otherwise blank.
     Dialect(" cp ", r"^(epoch .*) cp ", r"\1"),
     Dialect(" + ", r"^(#(?: +#)+) +\+ ", r"\1 "),
@@ -73,7 +80,7 @@ DIALECTS = (
     Dialect("mlpv", r"^MLPv#.* (eval_accuracy): (.*)\bvalue:", r"\2\1:"),
     Dialect(
         "mllog",
-        r"^MLLOG.{0,200} key: (eval_\w+|train_loss), value: (#),.*\b(epoch|step)_\w+: (#).*",
+        r"^MLLOG.{0,200} key: (eval_(?!st)\w+|train_loss), value: (#),.*\b(epoch|step)_\w+: (#).*",
         r"\3 \4, \1: \2",
     ),
     Dialect("ml", r"^ML(?:Pv#|LOG).*", ""),

@@ -37,15 +37,15 @@ def form_of(
     if not (metrics or style is Style.BOX or _is_heading(meaning, said)):
         return None
 
-    # A fold's result is a row of a final table.
-    if said.startswith("fold") and not (meaning.epoch or meaning.count) and metrics:
+    if metrics and _is_a_final_row(meaning, said):
         return None
     if metrics and CLOSING.search(said) and not (meaning.epoch or meaning.count):
         style = Style.CLOSING
     split = meaning.split if metrics else split_in(said)
     form = Form(style, meaning.counter, meaning.epoch is not None, bool(metrics), split)
     _note_counter(meaning, meaning.epoch, Role.EPOCH, Role.EPOCHS)
-    if bar is None or (meaning.counter not in _WITHIN_A_BAR and not meaning.epoch):
+    own_step = meaning.counter is Counter.GLOBAL or not meaning.epoch
+    if bar is None or (own_step and meaning.counter not in _WITHIN_A_BAR):
         _note_counter(meaning, meaning.count, Role.COUNT, Role.TOTAL)
     elif Role.COUNT in bar and (metrics or meaning.epoch):
         line.values.update(bar.items())
@@ -61,6 +61,14 @@ def form_of(
         line.values[metric._replace(tag=tag)] = line.value(number)
     telling = form.style is Style.PLAIN and any(is_metric(metric.name) for metric in metrics)
     return form._replace(averaged=averaged, telling=telling)
+
+
+def _is_a_final_row(meaning: Meaning, said: str) -> bool:
+    """A fold's result, or that of a search: `depth=2, epochs=20, f1=0.8`."""
+    if meaning.count or not (epoch := meaning.epoch):
+        return said.startswith("fold") and not meaning.count
+    has_loss = any("loss" in metric.name.lower() for metric in meaning.metrics)
+    return words(epoch.label.text) == "epochs" and not (epoch.total or has_loss)
 
 
 def _note_counter(meaning: Meaning, pair: Pair | None, role: Role, total: Role) -> None:

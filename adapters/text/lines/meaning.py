@@ -31,7 +31,7 @@ _FILLER = {
     "of",
     "the",
 }
-_NO_NAME = {*_FILLER, "i", "idx"}
+_NO_NAME = {*_FILLER, "i", "idx", ""}
 _UNITS = re.compile(r"(?P<time>m?s(?:ec?)?\b)|(?P<percent>%)")
 _TRAILING_PROSE = re.compile(
     r"\s+(?:at|after|for|in|of|on)(?: the)?(?: end of)?\s*$", re.IGNORECASE
@@ -128,7 +128,7 @@ class Meaning:
         )
         if pair.label.is_epoch:
             self.epoch = self.epoch or pair
-        elif self.line.has_fraction(pair.number) and pair.scale == 1:
+        elif self._is_a_measure(pair):
             self._metric(pair)
         elif counter > self.counter and not self._describes_an_episode(counter):
             if self.count and pair.total and not self.epoch:
@@ -136,12 +136,21 @@ class Meaning:
                 self.epoch = self.count
             self.count, self.counter = pair, counter
 
+    def _is_a_measure(self, pair: Pair) -> bool:
+        """`step: 0.31` is a duration, but a bar shows its global step as `12.00`."""
+        is_the_step = pair.label.counter is Counter.GLOBAL and not self.count
+        return pair.scale == 1 and not is_the_step and self.line.has_fraction(pair.number)
+
     def _describes_an_episode(self, counter: Counter) -> bool:
         """`Episode 7, steps 200` gives the episode's length."""
         return self.counter is Counter.EPISODE and counter is not Counter.GLOBAL
 
     def _is_unnamed_counter(self, pair: Pair, text: str) -> bool:
-        if not self.line.is_whole(pair.number) or (text and words(text) not in _NO_NAME):
+        # `Test (EMA): [5/9]`
+        is_a_pass = (
+            pair.total and pair.label.is_bracketed and split_in(text) and not is_metric(text)
+        )
+        if not self.line.is_whole(pair.number) or not (words(text) in _NO_NAME or is_a_pass):
             return False
         if self.metrics:
             # `loss: 0.4 [64/900]` is counted, but `accuracy: 80% (40/50)` is not.
@@ -207,7 +216,7 @@ class Meaning:
         self.metrics[metric] = pair
         # `val loss 0.3, acc 0.9` is all validation. With `val_loss`, only after a `train_loss`.
         if own and (name.split()[0].lower() in SPLITS or own == "train" or self._carried):
-            self._carried = own
+            self._carried = None if words(name) in SPLITS else own
 
     def _follows_the_split(self, name: str) -> bool:
         """After `train loss 0.3, val loss 0.4`, an unknown name may be about neither."""

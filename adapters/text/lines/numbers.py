@@ -75,10 +75,10 @@ _IN_A_NAME = pattern(
     r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
     r"|(?<![^(])#(?=-(?!th)[a-z])|(?<![\w#])#(?=d[ _][a-z])"
     # The window of an average: `reward (100):`, `mean 100 episode reward`
-    r"|(?<=[a-z]) ?\((?!(?:at )?(?:ep|step|it|batch))[a-z ]{0,30}#[a-z -]{0,30}\)(?= ?[:=] ?#)"
+    r"|(?<=[a-z]) ?\((?!(?:at )?(?:ep|step|it|batch))[a-z =]{0,30}#[a-z -]{0,30}\)(?= ?[:=] ?#)"
     r"|\b(?:last|past|over|mean|avg|average) #(?=[ -]?(?:ep|step|batch|iter|game)\w*[ a-z)]*[:=])"
 )
-_BEFORE_THE_COLON = pattern(r"(\w+) (#)(?=: +#)")
+_BEFORE_THE_COLON = pattern(r"(\w+)[ =](#)(?=: +#)")
 _COUNTERS = re.compile(
     r"epoch|step|iter|batch|episode|round|update|seen|^(?:ep|it|e)$", re.IGNORECASE
 )
@@ -95,7 +95,7 @@ def sort_numbers(line: Line) -> None:
         if sign in text:
             text = pattern(found).sub(instead, text)
     text = _IN_A_NAME.sub(lambda m: _name(line, m[0]), text)
-    text = _BEFORE_THE_COLON.sub(lambda m: m[0] if _COUNTERS.search(m[1]) else as_name(m[0]), text)
+    text = _BEFORE_THE_COLON.sub(lambda m: m[0] if _COUNTERS.search(m[1]) else _name_of(m[0]), text)
     line.text = _CLOCK.sub(lambda m: _duration(line, m[0]), text)
 
 
@@ -128,7 +128,12 @@ def _name(line: Line, text: str) -> str:
     name, colon, value = text.partition(":")
     if colon and NUMBER.fullmatch(value) and line.spelled(value) not in ("0.95", ".95"):
         return as_name(name) + colon + value
-    return as_name(text).replace(":", "-")
+    return _name_of(text)
+
+
+def _name_of(text: str) -> str:
+    """Without the signs that would end it."""
+    return as_name(text).replace(":", "-").replace("=", " ")
 
 
 def _duration(line: Line, text: str) -> str:

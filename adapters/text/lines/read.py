@@ -25,8 +25,8 @@ _SETTINGS_BEFORE_A_RECORD = pattern(r"^[^{#]*\{[^{}]*\}(?=\W{0,3}(?:epoch|step|i
 _SETTING = pattern(
     r"[:=] ?(?-i:True|False|None|true|false|null)\b|\s--[a-z]{2}|\w+\.\w+\.\w+=[a-z/]"
 )
-_DOTTED = pattern(r"[\w#-]+ \.{2,} \S+$")
-_LAYER = pattern(r"(?:\([\w#]+\): )?(?-i:[A-Z])[\w#]{2,40}\((?!.*loss=)[^()]*=.*\),?$")
+_DOTTED = pattern(r"[\w#-]+ \.{2,}(?: \S+|: \(#, #\))$")
+_LAYER = pattern(r"(?:\([\w#]+\): )?(?-i:[A-Z])[\w#]{2,40}\((?!.*loss=).*=.*\),?$")
 _CODE = pattern(
     r"File .*line #|(?:def|class|print|assert|return|if|for|self\.|logger\.|>>>)[ (\w#]*[(=]"
     r"|\w+(?: ?: (?:int|float) =| = .{0,80} if .{0,80} else )"

@@ -113,8 +113,8 @@ def _pass_ends(records: Records, training: Records | None, *, live: bool) -> Rec
     last = records.totals - (records.form.style is not Style.BAR)
     ended = last_of_each(passes) & ~(records.counts < last)
     if live and training is not None and training.lines[-1] < records.lines[-1]:
-        # Without a total, only the training's next line shows that the pass is over.
-        ended[-1] &= np.isfinite(last[-1])
+        # More batches may follow, or a summary that takes over the names.
+        ended[-1] = False
     return replace(records, metrics=metrics).where(ended).uncounted()
 
 

@@ -23,6 +23,8 @@ from tlsync.fragment import Column
 from tlsync.model import StepBasis
 from tlsync.names import canonical, split_of, unused
 
+# With no counter, fewer may be the final results of a few models.
+MIN_BARE_LOSSES, MIN_BARE_RESULTS = 3, 8
 _UNIX_TIMES = 1.2e9, 2.2e9
 
 
@@ -36,6 +38,9 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         is_own = placed.records is main
         return named and is_own and is_loss(name) and (has_extent or is_end_of_a_bar)
     measured = _is_measured(placed)
+    if main.form.counter is Counter.BATCH and main.epochs is None and not is_of_training(name):
+        # One pass over some batches may be an inference.
+        return False
     if named and is_metric(name):
         # Any two words may head two whole numbers, as in a tokenizer's list of merges.
         return measured or is_loss(name) or placed.records.form.style is not Style.ROW
@@ -47,7 +52,8 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         return False
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
-    return measured and is_of_training(name) and not placed.metric.held_out
+    recurs = len(placed) >= (MIN_BARE_LOSSES if is_loss(name) else MIN_BARE_RESULTS)
+    return measured and recurs and is_of_training(name) and not placed.metric.held_out
 
 
 def _counts_like_a_training(main: Records) -> bool:
@@ -73,7 +79,8 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
     if len(placed) == 1:
         form = placed.records.form
         says_so = form.held_out or placed.closing or split_of(placed.metric.name)
-        is_result = (placed.metric.held_out and says_so) or form.has_epoch or len(axis.main) == 1
+        is_summary = form.has_epoch and form.style is not Style.BAR
+        is_result = (placed.metric.held_out and says_so) or is_summary or len(axis.main) == 1
         value = float(placed.values[0])
         is_count = value.is_integer() and value > 100 and not form.has_epoch
         # A script that prints its own source has `val_loss = 0` in it.
@@ -112,7 +119,8 @@ def columns_of(series: list[Placed], clock: Clock) -> Iterator[Column]:
         rivals[canonical(placed.metric.name, placed.metric.split), placed.closing].append(placed)
     taken = {name for name, _ in rivals}
     for (name, closing), named in rivals.items():
-        first, *others = sorted(_same_series(named), key=_precedence)
+        hosts = [placed for placed in named if not _is_a_guest(placed)]
+        first, *others = sorted(_same_series(hosts or named), key=_precedence)
         yield _column(name, first, clock)
         for parts in () if closing else others:
             if not _repeats(parts, first):
@@ -157,15 +165,18 @@ def _precedence(parts: list[Placed]) -> tuple[int, ...]:
     # `val loss` is the result, where a bare `loss` on a validation line may be of its last batch.
     is_bare_result = placed.metric.held_out and not split_of(metric.name)
     coarse = (not form.counter, not placed.per_step)
-    # The `train_time` of a validation line
-    is_a_guest = form.held_out and not metric.held_out
-    return is_running, is_bare_result, is_a_guest, *coarse, len(metric.name), bool(metric.tag)
+    return is_running, is_bare_result, *coarse, len(metric.name), bool(metric.tag)
+
+
+def _is_a_guest(placed: Placed) -> bool:
+    """The `train_time` or `lr` of a validation line."""
+    return placed.records.form.held_out and not placed.metric.held_out
 
 
 def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
     split, _, leaf = name.partition("/")
     form = placed.records.form
-    if form.style is Style.BAR or form.averaged:
+    if (form.style is Style.BAR or form.averaged) and not winner.records.form.averaged:
         return f"{name}_running"
     ends_an_epoch = form.has_epoch or (winner.records.epochs is not None and not placed.per_step)
     if ends_an_epoch and winner.per_step and not form.counter:
