@@ -77,7 +77,7 @@ _remembered = lru_cache(maxsize=16_384)
 @_remembered
 def words(text: str) -> str:
     """`valLoss_top-1` is `val loss top 1`."""
-    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z][a-z])", " ", text)
+    spaced = re.sub(r"(?<=[a-z]{2})(?=[A-Z])", " ", text)
     return " ".join(re.findall(r"[^\W_]+", spaced.lower()))
 
 

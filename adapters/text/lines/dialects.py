@@ -112,6 +112,8 @@ DIALECTS = (
         r"val/recall: \7, mAP50: \8, mAP50-95: \9, "
         r"val/box_loss: \10, val/obj_loss: \11, val/cls_loss: \12",
     ),
+    # GluonCV's bare values are accuracies.
+    Dialect(" val=", r"\b(train=# val=#) loss=", r"\1 train loss="),
     # Gym's examples
     Dialect("finished after", r"(episode #) finished after (#) \w*steps", r"\1, length: \2"),
     # Caffe
@@ -153,6 +155,7 @@ DIALECTS = (
     Dialect("v", r"\b(?:(?:va|vl|vld)[_.]?|v\.?|val|valid)(?=loss|acc)", "val_"),
     Dialect("t", r"\b(?:(?:te|ts|tst)[_ ]?|test)(?=loss|acc)", "test_"),
     # Chinese
+    Dialect("当前", "当前", " "),
     Dialect("迭代", r"迭代(?:次数)?:? ?(#)", r" iteration \1 "),
     Dialect("数", r"(?:训练次数|步数):? ?(#)", r" step \1 "),
     Dialect("轮", r"第 ?(#) ?轮|轮次:? ?(#)", r" epoch \1\2 "),

@@ -216,7 +216,7 @@ class Meaning:
         self.metrics[metric] = pair
         # `val loss 0.3, acc 0.9` is all validation. With `val_loss`, only after a `train_loss`.
         if own and (name.split()[0].lower() in SPLITS or own == "train" or self._carried):
-            self._carried = None if words(name) in SPLITS else own
+            self._carried = own
 
     def _follows_the_split(self, name: str) -> bool:
         """After `train loss 0.3, val loss 0.4`, an unknown name may be about neither."""

@@ -170,7 +170,8 @@ def _precedence(parts: list[Placed]) -> tuple[int, ...]:
 
 def _is_a_guest(placed: Placed) -> bool:
     """The `train_time` or `lr` of a validation line."""
-    return placed.records.form.held_out and not placed.metric.held_out
+    records = placed.records
+    return records.form.held_out and not (placed.metric.held_out or records.has_training_loss)
 
 
 def _told_apart(name: str, placed: Placed, winner: Placed) -> str:
