@@ -5,6 +5,7 @@ from text_logs import SAMPLES, fragments, only, points
 
 # In the others, a later line changes what an earlier one means, or starts another attempt.
 UNSTEADY = {
+    "batches-rarer-than-epochs",
     "deepspeed-chat",
     "epoch-length-on-the-summary",
     "evaluation-under-a-far-total",

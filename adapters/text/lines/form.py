@@ -107,9 +107,13 @@ def _believable(meaning: Meaning, in_bar: bool) -> dict[Metric, Pair]:
 
 def _is_heading(meaning: Meaning, said: str) -> bool:
     """Whether a line without metrics gives the counter or the split of the lines that follow."""
-    if CHATTER.search(said) or len(said.split()) > MAX_HEADING_WORDS:
-        return False
     epoch, count = meaning.epoch, meaning.count
+    if CHATTER.search(said):
+        return False
+    if epoch and meaning.counter is Counter.GLOBAL and not words(epoch.label.text).endswith("s"):
+        return True
+    if len(said.split()) > MAX_HEADING_WORDS:
+        return False
     # `eval_steps: 500` and `epochs: 10` are settings.
     if any(words(pair.label.text).endswith("s") for pair in (epoch, count) if pair):
         return False

@@ -36,6 +36,13 @@ class Axis:
     # For each main line, the step of a summary after it: at an epoch's end, the epoch's last.
     summary_steps: Ints | None = None
     epoch_length: float = 0.0
+    # The last step of the epoch numbered 0
+    zeroth_end: float = 0.0
+
+    def ends_of(self, epochs: Floats) -> Ints:
+        """The last steps of epochs or, if their length is unknown, their numbers."""
+        ends = epochs * (self.epoch_length or 1) + self.zeroth_end
+        return np.clip(ends, 0, 2.0**62).astype(np.int64)
 
 
 class Earlier(NamedTuple):
@@ -165,6 +172,7 @@ def _from_batches(
     if main.form.counter is Counter.SAMPLE:
         basis, evidence = StepBasis.ESTIMATED, "the log counts samples, so steps are samples seen"
     axis = Axis(main, basis, evidence, epoch_length=float(lengths[0]))
+    axis.zeroth_end = axis.epoch_length * (1 - origin) - from_zero
     for group in groups:
         if group.form.counter is Counter.GLOBAL and group is not main:
             axis.steps[group] = group.counts.astype(np.int64)

@@ -36,6 +36,10 @@ class Placed:
     def __len__(self) -> int:
         return len(self.steps)
 
+    @property
+    def lines(self) -> Ints:
+        return self.records.lines if self.rows is None else self.records.lines[self.rows]
+
 
 @dataclass
 class Placer:
@@ -90,7 +94,7 @@ class Placer:
             epochs = records.epochs[records.rows_of(points)]
             if first_of_each(epochs[steps >= 0]).sum() > kept.sum() + 1:
                 # Epochs are shorter than the gap between steps, so only their numbers place them.
-                steps = epochs.astype(np.int64)
+                steps = self.axis.ends_of(epochs)
                 kept = _first_at_each_step(steps)
         different = kept | (first_of_each(points.values) & (steps >= 0))
         is_crowded = np.count_nonzero(steps >= 0) > MAX_REPEATS * kept.sum()

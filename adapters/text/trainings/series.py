@@ -11,6 +11,7 @@ from tlsync.adapters.text.layout import Counter, Role, Style
 from tlsync.adapters.text.records import Records, before, stride_of
 from tlsync.adapters.text.trainings.axis import Axis
 from tlsync.adapters.text.trainings.clock import Clock
+from tlsync.adapters.text.trainings.neighbours import MAX_LINES_AHEAD
 from tlsync.adapters.text.trainings.placing import Placed
 from tlsync.adapters.text.vocabulary import (
     is_about_money,
@@ -25,6 +26,7 @@ from tlsync.names import canonical, split_of, unused
 
 # With no counter, fewer may be the final results of a few models.
 MIN_BARE_LOSSES, MIN_BARE_RESULTS = 3, 8
+MAX_STARTS = 3
 _UNIX_TIMES = 1.2e9, 2.2e9
 
 
@@ -86,6 +88,10 @@ def is_wanted(placed: Placed, axis: Axis) -> bool:
         # A script that prints its own source has `val_loss = 0` in it.
         is_initial = value == 0 and placed.records.lines[0] < axis.main.lines[0]
         return known and bool(is_result) and not (is_count or is_initial)
+    # Each start of the script prints its settings again.
+    is_constant = len(placed) <= MAX_STARTS and placed.values.min() == placed.values.max()
+    if is_constant and placed.lines[0] < axis.main.lines[0] - MAX_LINES_AHEAD:
+        return False
     if known or "/" in placed.metric.name or placed.metric.split == "train":
         return True
     return _is_measured(placed) and not _UNIX_TIMES[0] < placed.values[0] < _UNIX_TIMES[1]
@@ -96,7 +102,7 @@ def _is_out_of_turn(placed: Placed, axis: Axis) -> bool:
     main, records = axis.main, placed.records
     if records is main or not main.form.counter or not main.has_known_metric:
         return False
-    lines = records.lines if placed.rows is None else records.lines[placed.rows]
+    lines = placed.lines
     if placed.metric.held_out and lines[0] > main.lines[-1]:
         return False
     steps, above = axis.steps[main], before(main.lines, lines)
