@@ -5,6 +5,7 @@ import re
 import signal
 import sys
 import time
+from collections.abc import Iterator
 
 from tlsync.model import Status
 
@@ -20,7 +21,17 @@ _HARMLESS = re.compile(rb"(?:Exception ignored[^\n]*|--- Logging error ---)\n[^\
 def ends_in_traceback(tail: bytes) -> bool:
     """Whether `tail`, the text after a log's last record, shows that the program died."""
     at = tail.rfind(_TRACEBACK)
-    return at >= 0 and not _HARMLESS.search(tail[max(0, at - 500) : at])
+    return at >= 0 and _is_fatal(tail, at)
+
+
+def fatal_tracebacks(text: bytes) -> Iterator[int]:
+    """Where each starts."""
+    found = re.finditer(re.escape(_TRACEBACK), text) if b"(" in text else ()
+    return (match.start() for match in found if _is_fatal(text, match.start()))
+
+
+def _is_fatal(text: bytes, at: int) -> bool:
+    return not _HARMLESS.search(text[max(0, at - 500) : at])
 
 
 def is_active(mtime: float, *, watched: bool) -> bool:

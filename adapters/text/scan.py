@@ -8,7 +8,7 @@ from itertools import chain, compress
 
 import numpy as np
 
-from tlsync.adapters.ahead import map_ahead
+from tlsync.adapters.text.ahead import map_ahead
 from tlsync.adapters.text.commas import with_decimal_points
 from tlsync.adapters.text.folding import MANY_SLOTS
 from tlsync.adapters.text.indexes import distinct, first_places, ranges

@@ -88,10 +88,11 @@ class File:
                 windows = _windows(stream, self.size)
         return text.to_utf8(windows, self.encoding)
 
-    def blocks(self) -> Iterator[bytes]:
-        """The text, like `start`, a few MB at a time. All but the last block end in LF or CR."""
+    def blocks(self, size: int | None = None) -> Iterator[bytes]:
+        """The text, like `start`, 2 MB or `size` at a time. All but the last end in LF or CR."""
+        size = size or text.BLOCK_BYTES
         with self._content() as stream:
-            yield from text.blocks(stream, self.encoding or "utf_8", whole_lines=self.live)
+            yield from text.blocks(stream, self.encoding or "utf_8", size, whole_lines=self.live)
 
     def text(self) -> bytes:
         """All of the text, like `start`, for a document that cannot be read line by line."""

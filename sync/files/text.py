@@ -46,11 +46,11 @@ def to_utf8(content: bytes, encoding: str) -> bytes:
     return _unix_lines(content.removeprefix(codecs.BOM_UTF8))
 
 
-def blocks(stream: BinaryIO, encoding: str, *, whole_lines: bool) -> Iterator[bytes]:
+def blocks(stream: BinaryIO, encoding: str, size: int, *, whole_lines: bool) -> Iterator[bytes]:
     decoder = codecs.getincrementaldecoder(encoding)("replace")
     rest = b""
     first = True
-    while chunk := stream.read(BLOCK_BYTES):
+    while chunk := stream.read(size):
         if encoding != "utf_8":
             chunk = decoder.decode(chunk).encode()
         if first:

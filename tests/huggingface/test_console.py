@@ -11,7 +11,6 @@ from trainer_simulation import Job, Settings
 from tlsync.adapters.huggingface import console
 from tlsync.adapters.huggingface.console import transcript
 from tlsync.errors import ReadError
-from tlsync.files import text
 from tlsync.model import Status, StepBasis, TimeBasis
 from tlsync.reader import Hints
 
@@ -285,7 +284,7 @@ def test_a_resaved_log_reads_the_same(change):
 def test_wrapped_dicts_read_the_same(wrap, version, monkeypatch):
     job = Job(Settings(version, evaluation=30)).run()
     log = re.sub(r"\{.*\}", lambda found: wrap(found[0]), job.files()["job.out"].decode())
-    monkeypatch.setattr(text, "BLOCK_BYTES", 97)
+    monkeypatch.setattr(transcript, "THINNED_BYTES", 97)
     monkeypatch.setattr(transcript, "LEAST_BLOCK_BYTES", 2000)
     (fragment,), (unwrapped,) = read_console(log), read_console(job.files())
 
@@ -320,7 +319,7 @@ def test_redraws_on_a_grid_need_no_help_from_odd_epochs():
 
 def test_block_edges_do_not_matter(monkeypatch):
     job = Job(Settings(capture="buffered", evaluation=30, killed=0.8)).run()
-    monkeypatch.setattr(text, "BLOCK_BYTES", 97)
+    monkeypatch.setattr(transcript, "THINNED_BYTES", 97)
     monkeypatch.setattr(transcript, "LEAST_BLOCK_BYTES", 1)
     (fragment,) = read_console(job.files())
 

@@ -8,11 +8,10 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tlsync.adapters.ahead import map_ahead
 from tlsync.adapters.growing import Growing
 from tlsync.adapters.huggingface.console import printed
 from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler, thinned
-from tlsync.adapters.huggingface.console.dicts import Dicts, dicts_in
+from tlsync.adapters.huggingface.console.dicts import dicts_in
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.phrases import holds
@@ -20,14 +19,15 @@ from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Mask, Re
 from tlsync.files.file import File
 from tlsync.files.pasted import without_ansi, without_frame
 from tlsync.model import Floats, Ints
-from tlsync.status import ends_in_traceback
+from tlsync.status import fatal_tracebacks
 
+# Small enough to stay in the processor's cache from being read to being thinned.
+THINNED_BYTES = 512 * 1024
 LEAST_BLOCK_BYTES = 1024**2
 
 # Each pattern has a phrase that is far quicker to look for than the pattern is to compile.
 _SAVED = b"model checkpoint", rb"model checkpoint(?: to|:) \S*?checkpoint-(\d{1,12})\b"
 _CONTINUED = b"from global step", rb"from global step (\d{1,12})\b"
-_TRACEBACK = b"Traceback (most", rb"Traceback \(most recent call last\)"
 _BANNER = b" steps = ", printed.BANNER_TOTAL.pattern
 _TABLE = b" metrics *****", printed.TABLE
 # A printed history, or `TrainOutput(metrics={...})`, repeats what was printed before.
@@ -89,7 +89,7 @@ def blocks_of(file: File) -> Iterator[bytes]:
 def _thinned_blocks(file: File) -> Iterator[bytes]:
     """They end below a dict where they can, so as not to cut a banner, a table or another dict."""
     held = bytearray()
-    for block in map_ahead(thinned, file.blocks()):
+    for block in map(thinned, file.blocks(THINNED_BYTES)):
         if len(held) >= LEAST_BLOCK_BYTES:
             end = held.rfind(b"}\n") + 2 if b"}\n" in held else len(held)
             yield bytes(held[:end])
@@ -104,17 +104,12 @@ def _plain(block: bytes) -> bytes:
     return b"\n" + without_frame(block).replace(b"\r", b"\n")
 
 
-def _with_dicts(text: bytes) -> tuple[Block, Dicts]:
-    block = Block(_plain(text))
-    return block, dicts_in(block)
-
-
 def transcribe(file: File) -> Transcript:
     collector, sampler, marks = Collector(), FrameSampler(), Marks()
     kind, position, opener, clock = (Growing() for _ in range(4))
     offset, first_block = 0, b""
-    for block, dicts in map_ahead(_with_dicts, _thinned_blocks(file)):
-        cells, starts, kinds, openers, clocks = _records(block, dicts, marks)
+    for block in map(Block, blocks_of(file)):
+        cells, starts, kinds, openers, clocks = _records(block, marks)
         collector.add(cells)
         kind.extend(kinds)
         position.extend(starts + offset)
@@ -128,9 +123,9 @@ def transcribe(file: File) -> Transcript:
     return Transcript(lines, sampler.finish(), marks, first_block)
 
 
-def _records(block: Block, dicts: Dicts, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Floats]:
+def _records(block: Block, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Floats]:
     """The block's dicts and tables in order: their numbers, starts, kinds, openers and clocks."""
-    tables = list(_find(_TABLE, block))
+    dicts, tables = dicts_in(block), list(_find(_TABLE, block))
     # A table is a shape of its own.
     shapes = [*dicts.shapes, *map(printed.parse_table, tables)]
     shape = np.append(dicts.shape, np.arange(len(dicts.shapes), len(shapes)))
@@ -177,11 +172,7 @@ def _note_marks(block: Block, offset: int, marks: Marks) -> list[int]:
         )
     marks.checkpoints += [(offset + m.start(), int(m[1])) for m in _find(_SAVED, block)]
     marks.continued_from += [(offset + m.start(), int(m[1])) for m in _find(_CONTINUED, block)]
-    tracebacks = [
-        match.start()
-        for match in _find(_TRACEBACK, block)
-        if ends_in_traceback(block.text[max(0, match.start() - 500) : match.end()])
-    ]
+    tracebacks = list(fatal_tracebacks(block.text))
     marks.tracebacks += [offset + at for at in tracebacks]
     return tracebacks
 
