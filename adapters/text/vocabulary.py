@@ -58,8 +58,9 @@ _ELAPSED = re.compile(r"^(?:(?:total |time )*elapsed(?: time)?|wall|total time)(
 
 # A line with one of these reports on the training's files or its best result so far.
 CHATTER = re.compile(
-    r"\b(?:best(?! \d)|sav(?:e[ds]?|ing)|load(?:ed|ing)?(?! balanc)|restor\w+|resum\w+|checkpoints?"
-    r"|improv\w+|(?:de|in)creased|reducing|adjusting|early ?stop\w*|skipping|overflow|snapshot\w*"
+    r"\b(?:best(?! \d)|sav(?:e[ds]?|ing)|load(?:ed|ing)?(?! balanc)|checkpoints?"
+    r"|(?:restor|resum)(?:e[ds]?|ing)|improv\w+|(?:de|in)creased|reducing|adjusting"
+    r"|early ?stop\w*|skipping|overflow|snapshot\w*"
     r"|highest|lowest|largest|smallest|minimum|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*"
     r"|previous|namespace|setting|download\w*)\b|最[佳好优高低]|保存"
 )

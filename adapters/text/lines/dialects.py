@@ -56,6 +56,10 @@ DIALECTS = (
         r"^(?:train )?(?:\| )?epoch # \| loss ",
         aliases={name: f"train_{name}" for name in ("loss", "nll_loss", "ppl", "accuracy")},
     ),
+    # Marian
+    Dialect(": up. ", r"Ep\. (#) : Up\. (#) :(?: Sen\. [#,]+ :)?", r"epoch \1, update \2,"),
+    # PaddleOCR
+    Dialect("cur metric", r"^cur metric,", "eval,"),
     # ESPnet
     Dialect("epoch", r"^(#)epoch results:", r"epoch \1,"),
     Dialect("epoch:train", r"^(#)epoch:train:#-(#)batch:", r"epoch \1 batch \2,"),
@@ -114,6 +118,9 @@ DIALECTS = (
     ),
     # GluonCV's bare values are accuracies.
     Dialect(" val=", r"\b(train=# val=#) loss=", r"\1 train loss="),
+    # Two widely copied scripts of reinforcement learning
+    Dialect("num timesteps", r"^Updates #, num timesteps (#), FPS ", r"timestep \1, fps: "),
+    Dialect("total t:", r"^Total T:", "timestep"),
     # Gym's examples
     Dialect("finished after", r"(episode #) finished after (#) \w*steps", r"\1, length: \2"),
     # Caffe

@@ -14,6 +14,7 @@ from tlsync.adapters.text.vocabulary import CHATTER, is_metric, words
 from tlsync.names import SPLITS, split_of, unused
 
 MAX_TAG_WORDS = 3
+UNIX_TIME_DIGITS = 10
 # A line with more is a dump, and numbering its names would take quadratic time.
 MAX_REPEATED_NAMES = 1000
 
@@ -32,7 +33,7 @@ _FILLER = {
     "the",
 }
 _NO_NAME = {*_FILLER, "i", "idx", ""}
-_UNITS = re.compile(r"(?P<time>m?s(?:ec?)?\b)|(?P<percent>%)")
+_UNITS = re.compile(r"(?P<time>(?:m?s|sec?|min|m|h)\b)|(?P<percent>%)")
 _TRAILING_PROSE = re.compile(
     r"\s+(?:at|after|for|in|of|on)(?: the)?(?: end of)?\s*$", re.IGNORECASE
 )
@@ -80,7 +81,8 @@ class Meaning:
             if split := split_in(context):
                 self._split, self._carried = split, None
             if is_metric(context):
-                self._subject = _TRAILING_PROSE.sub("", context).strip(" :=|,;-[]()")
+                subject = _TRAILING_PROSE.sub("", self.line.name(label.context))
+                self._subject = subject.strip(" :=|,;-[]()")
             if label.is_epoch or label.counter:
                 # `acc 0.8, best 0.9 at epoch 3` is not of epoch 3.
                 if not looks_back:
@@ -152,6 +154,8 @@ class Meaning:
         )
         if not self.line.is_whole(pair.number) or not (words(text) in _NO_NAME or is_a_pass):
             return False
+        if _UNITS.match(pair.after) or self.line.width(pair.number) >= UNIX_TIME_DIGITS:
+            return False
         if self.metrics:
             # `loss: 0.4 [64/900]` is counted, but `accuracy: 80% (40/50)` is not.
             return not (text or self._unnamed) and bool(pair.total) and pair.label.is_bracketed
@@ -202,7 +206,7 @@ class Meaning:
         if not refers_back:
             self._subject = text
 
-        own = split_of(alias or name)
+        own = split_of(alias or name) or split_of(words(name))
         carried = self._carried if self._follows_the_split(name) else None
         split = own or vocabulary.natural_split(name) or carried or self._split
         metric = Metric(name, split, "", alias)

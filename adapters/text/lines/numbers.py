@@ -38,6 +38,13 @@ _REWRITES = (
     (":", r"(epoch #):(?=#)", r"\1 "),
     ("(", r"(epoch:? #(?:/#)?) ?\( *(# ?/ *#)\)", r"\1 [\2]"),
     ("|", r"\[(#)\|(#)\]", r"[\1/\2]"),
+    # A bar without a count
+    ("%|", r"#%\|[^|]*\|", " | "),
+    # mAP @ 0.5: and tokens / sec
+    (" @", r"(?<=[a-z]) @ ?(?=# ?[:=])", "@"),
+    (" / ", r"(?<=[a-z]) / (?=s(?:ec)?\b)", "/"),
+    # min/max reward 3.0/9.5
+    ("/m", r"\b(mean|min)/(median|max) (\w+):? (#)/(#)", r"| \1 \3: \4 | \2 \3: \5"),
     # 50/200 (25%)
     ("%", r"(#/ *#) ?\( *#%\)", r"\1"),
     # Spreads, and durations such as 1m 5s
@@ -72,7 +79,7 @@ _CLOCK = pattern(r"(?<![\w@-])#(?::#)+")
 _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
 _IN_A_NAME = pattern(
     r"(?<![\w#@/.+^-])[^\W\d][\w@/.+^-]*#[\w@/.+#-]*(?::#(?=[\s:=]))?"
-    r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
+    r"|(?<![\w#@/.+-])(?:top|class|layer|task|head|level|client|on the|on)[ :]#(?= ?[a-z(]| ?[:=])"
     r"|(?<![^(])#(?=-(?!th)[a-z])|(?<![\w#])#(?=d[ _][a-z])"
     # The window of an average: `reward (100):`, `mean 100 episode reward`
     r"|(?<=[a-z]) ?\((?!(?:at )?(?:ep|step|it|batch))[a-z =]{0,30}#[a-z -]{0,30}\)(?= ?[:=] ?#)"

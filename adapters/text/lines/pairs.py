@@ -15,7 +15,7 @@ from tlsync.names import SPLITS, split_of
 MAX_LABEL = 120
 MAX_CONTEXT = 300
 
-_VALUE = pattern(r"(#)(?:(?-i:([kKM]))\b)?(?: ?\]?(?:/|of |out of ) *\[?(#)[kM]?)?")
+_VALUE = pattern(r"(#)(?:(?-i:([kKM]))\b)?(?: {0,2}\]?(?:/|of |out of ) *\[?(#)[kM]?)?")
 _UNIT = re.compile(
     r"^(?:(?!step |epoch |iter )[^\W\d]{0,7}(?:/\w+)?\b(?![:=_])| ?%"
     r"| (?:[mun]?s|secs?|seconds|min|minutes|[kmg]i?b|db|bpc|batches|\w+/s(?:ec)?)\b(?! ?[:=_]))",

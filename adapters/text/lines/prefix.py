@@ -35,7 +35,7 @@ _RANKS = [
 _LAUNCHER = pattern(r"^(?:\([^()]{0,80}pid=#[^()]{0,80}\)|(?:node|worker|host|gpu)[\w#-]{0,20}#: )")
 # As Kaggle saves a log
 _SECONDS_AND_LINE_NUMBER = pattern(r"^(#)s\s+#\s+(?![-/])")
-_RUNNING_TIME = pattern(r"^#:#:# +- +")
+_RUNNING_TIME = pattern(r"^#:#:# +- +|^\[?(?:#/# )?#:#\]?\W+(?=epoch|step|iter)")
 _LEVEL = pattern(
     r"^(?P<before>.{0,160}?)(?-i:\b(?:INFO|DEBUG|WARNING|WARN|NOTICE|CRITICAL)\b)"
     r"(?::[\w.]+:(?! ?#))?"
@@ -44,7 +44,7 @@ _MESSAGE = pattern(r"\b(?:epoch|step|iter\w*|loss)\W{0,3}#")
 _SOURCE = pattern(
     r"(?<=#)/\w+/\S{1,200}\.py:#.*|(?<![^\s\[(|=:])(?!#/)(?:"
     r"[^\s\[(|,:]{0,200}\.(?:py|cpp|cc|pth?|ckpt|h#|hdf#|keras|pkl|bin|json|safetensors|png|jpg)\b"
-    r"(?:(?::|\[line:|, line )#)?(?::\w+)?"
+    r"(?:(?::|\[line:|, line )#)?(?::[\w<>]+(?::#(?= [|-]))?)?"
     r"|[\w.]{1,80}:[\w<>]{1,80}:#(?= - )|(?:[a-z]:\\|\.{0,2}/[\w.]{1,80}/|https?://)\S*)"
 )
 _LEADING_MARKS = pattern(r"^(?:[\s\]:>*-]|\|(?!.*\|$)){1,40}")

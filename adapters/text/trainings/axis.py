@@ -78,15 +78,18 @@ def _main_counter(groups: list[Records]) -> Records | None:
         if group.has_known_metric:
             has_loss = not group.form.held_out and _most_points([group], is_loss) > 0
             return (len(group) > 1 or by_epoch <= 1) and (has_loss or not outpaced)
-        # A step may be printed more often than its metrics, and batches only to show progress.
-        is_a_step = group.form.counter >= Counter.STEP and not by_epoch
-        fewest = (
-            min(2, len(group) / 2) if is_a_step and not group.restarts.any() else len(group) / 2
-        )
-        heads = fewest <= bare_metrics <= len(group) * PILED_UP
+        heads = _fewest_below(group, by_epoch) <= bare_metrics <= len(group) * PILED_UP
         return heads or (bool(group.metrics) and len(group) > max(1, by_epoch) and not outpaced)
 
     return max((g for g in groups if g.form.counter and leads(g)), key=_weight, default=None)
+
+
+def _fewest_below(counter: Records, by_epoch: int) -> float:
+    """How many records a counter must head, so as not to be a mere sign of progress."""
+    if restarts := counter.restarts.sum():
+        return max(len(counter) / 2, restarts + 2)
+    is_a_step = counter.form.counter >= Counter.STEP and not by_epoch
+    return min(len(counter) / 2, 2 if is_a_step else np.inf)
 
 
 def _most_points(groups: list[Records], counts: Callable[[str], bool]) -> int:

@@ -56,7 +56,7 @@ def _is_evaluating(records: Records, training: Records | None) -> bool:
     if counts_batches(records) and records.epochs is not None and not records.has_known_metric:
         return True
     counts, total = records.counts, records.totals[0]
-    if len(counts) > 1 and counts.min() == counts.max():
+    if counts.min() == counts.max() and any(len(p.values) > 1 for p in records.metrics.values()):
         return True
     if training is not None and training.form.counter:
         # `step 500 val loss` comes after the training's step 500, or its last one logged.

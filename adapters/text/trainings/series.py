@@ -47,14 +47,18 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         # Any two words may head two whole numbers, as in a tokenizer's list of merges.
         return measured or is_loss(name) or placed.records.form.style is not Style.ROW
     if named:
-        is_own = placed.records in axis.steps
+        is_own = placed.records in axis.steps or split_of(name) is not None
         is_curve = is_own and measured and len(placed) > 2 and not is_timing(name)
         return is_curve and _counts_like_a_training(main)
     if any(is_about_money(metric.name) for metric in placed.records.metrics):
         return False
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
-    recurs = len(placed) >= (MIN_BARE_LOSSES if is_loss(name) else MIN_BARE_RESULTS)
+    # The rows of a search start with their settings: `lr 0.1 reg 0.01 train accuracy 0.5`.
+    is_a_curve = len(placed) >= MIN_BARE_RESULTS and is_metric(
+        next(iter(placed.records.metrics)).name
+    )
+    recurs = len(placed) >= MIN_BARE_LOSSES if "loss" in name.lower() else is_a_curve
     return measured and recurs and is_of_training(name) and not placed.metric.held_out
 
 
