@@ -26,12 +26,12 @@ _NUMBER_AFTER = re.compile(
     rb"[^\n\r\d]{0,30}?[\s:=(\['\"#\x80-\xff][-+]?(?:\d|nan)[^\n\r]{0,40}|[a-z]{0,5}\d[^\n\r]{0,40}"
 )
 _FRACTION = re.compile(rb"\d\.\d|\de-\d|reward|episod|loss(?:[ :=]+\d+,|\r?\n *\d+[ \t]+)\d")
-_ROWS_BELOW = re.compile(
+_ROWS_BELOW = (
     rb"[^\n]{0,300}\n(?:[-+|=: \x80-\xff]*\n)?[ |\t\x80-\xff]*\d[\d\s|/.,:e%+\x80-\xff-]{5}"
 )
 # YOLO's rows start with the epoch and the memory in use. Their header may be far away, or missing.
-_YOLO_ROW = re.compile(rb"/\d+ +[\d.]+g +\d")
-_DOCUMENT = re.compile(
+_YOLO_ROW = rb"/\d+ +[\d.]+g +\d"
+_DOCUMENT = (
     rb"\n(?:```|(?:def|class) \w+[(:]|import \w[\w.]*(?: as \w+)?\n|from [\w.]+ import |#include "
     rb"|(?:import|using|package|use) [\w.:*]+;|#!/|\.\. code-block|\[tool\.|#{1,3} [A-Z][\w ]*\n\n)"
 )
@@ -42,7 +42,7 @@ def sniff(file: File) -> bool:
     sample = file.sample.lower()
     if not _FRACTION.search(sample):
         return False
-    if not _NAMED_AS_A_LOG.search(file.name) and _DOCUMENT.search(b"\n" + file.start):
+    if not _NAMED_AS_A_LOG.search(file.name) and re.search(_DOCUMENT, b"\n" + file.start):
         times = min(MIN_IN_A_DOCUMENT, max(4, sample.count(b"\n") // 2))
         return _recurs(sample, times) or _heads_rows(sample, times) or _ends_in_records(sample)
     is_large = len(sample) > (SAMPLE_WINDOWS - 1) * HEAD_BYTES
@@ -77,8 +77,9 @@ def _ends_in_records(sample: bytes) -> bool:
 
 def _heads_rows(sample: bytes, times: int) -> bool:
     """Whether a telling word stands so often above a row of numbers."""
-    return len(_YOLO_ROW.findall(sample)) >= times or any(
-        sum(bool(_ROWS_BELOW.match(sample, at)) for at in _ends_of(word, sample)) >= times
+    rows_below = re.compile(_ROWS_BELOW)
+    return len(re.findall(_YOLO_ROW, sample)) >= times or any(
+        sum(bool(rows_below.match(sample, at)) for at in _ends_of(word, sample)) >= times
         for word in _WORDS.split()
     )
 

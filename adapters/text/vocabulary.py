@@ -64,9 +64,9 @@ CHATTER = re.compile(
     r"|highest|lowest|largest|smallest|minimum|reached|higher|better|max(?:imum)? (?:\w+ )?acc\w*"
     r"|previous|namespace|setting|download\w*)\b|最[佳好优高低]|保存"
 )
-RECAP = re.compile(r"\bbest (?:iteration|epoch|results?|scores?)(?: is| was)?$")
+RECAP = r"\bbest (?:iteration|epoch|results?|scores?)(?: is| was)?$"
 CLOSING = re.compile(r"\b(?:final|end of training)\b")
-END = re.compile(
+END = (
     r"\b(?:(?:training|optimization) (?:is |has )?(?:complete|finished|done|ended)"
     r"|(?:finished|done|end of|completed) training(?! epoch)|total training time|epochs completed"
     r"|early stopping(?: triggered| at| after|$)|fit stopped)"

@@ -6,23 +6,20 @@ from tlsync.adapters.text.lines.prefix import strip_prefix
 from tlsync.adapters.text.vocabulary import CHATTER, words
 
 _COUNT = r"(?P<count>#)[kM]?/(?P<total>#)[kM]?"
-_TQDM = pattern(
+_TQDM = (
     rf"(?:#%(?: ?\|[^|]*\|?)? *{_COUNT}|\| *\| *#/\?|(?P<endless>#)it) *"
     r"\[(?P<elapsed>#(?::#)+)[^,\]]*(?:, *[^,\]]*(?:/s|s/\w+))?(?P<postfix>.*?)(?:\](?![,\]])|$)"
 )
-_OTHERS = [
-    pattern(bar)
-    for bar in (
-        rf"(?<!\S)(?<!epoch ){_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s(?: -|$| #)))(?: ?-)? *"
-        r"(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
-        r"(?: -)?(?: #[mu]?s/\w+(?: -)?)*",
-        rf"#% [━╸-]+ {_COUNT}.*",
-        rf"#%\|[^|]*\| *{_COUNT} (?P<elapsed>#(?::#)+).*",
-        rf"[━╸╺ ]*━[━╸╺]* +{_COUNT} +(?P<elapsed>#(?::#)+) • \S+ +\S+",
-    )
-]
+_OTHERS = (
+    rf"(?<!\S)(?<!epoch ){_COUNT} +(?:\[[=>.]*\]|[━ ]*━|(?=- #s(?: -|$| #)))(?: ?-)? *"
+    r"(?:ETA: \S+|(?P<elapsed>#)s|#(?::#)+)?"
+    r"(?: -)?(?: #[mu]?s/\w+(?: -)?)*",
+    rf"#% [━╸-]+ {_COUNT}.*",
+    rf"#%\|[^|]*\| *{_COUNT} (?P<elapsed>#(?::#)+).*",
+    rf"[━╸╺ ]*━[━╸╺]* +{_COUNT} +(?P<elapsed>#(?::#)+) • \S+ +\S+",
+)
 _DRAWN = pattern(r"[|━\[]|#/# - ")
-_SAYS_SOMETHING = pattern(r"(?:epoch|step) #\W{1,3}[a-z]+|[a-z]{2}[\s:=]{1,9}#")
+_SAYS_SOMETHING = r"(?:epoch|step) #\W{1,3}[a-z]+|[a-z]{2}[\s:=]{1,9}#"
 
 
 def take_bar(line: Line) -> dict[Role, Value] | None:
@@ -30,20 +27,20 @@ def take_bar(line: Line) -> dict[Role, Value] | None:
     if not _DRAWN.search(line.text):
         return None
     # A paste may have lost the returns between redraws.
-    redraws = list(_TQDM.finditer(line.text))
+    redraws = list(pattern(_TQDM).finditer(line.text))
     if len(redraws) > 1:
         line.text = line.text[redraws[-2].end() :]
-    if match := _TQDM.search(line.text):
+    if match := pattern(_TQDM).search(line.text):
         after = line.text[match.end() :]
         # A print that did not wait for the bar to end is a line of its own.
-        said = _SAYS_SOMETHING.search(after)
+        said = pattern(_SAYS_SOMETHING).search(after)
         if said and not CHATTER.search(words(after[: said.end()])):
             line.text = after
             strip_prefix(line)
             return None
         line.text = f"{line.text[: match.start()].rstrip(': ')} {match['postfix']}"
     else:
-        match = next(filter(None, (line.take(bar, "  ") for bar in _OTHERS)), None)
+        match = next(filter(None, (line.take(pattern(bar), "  ") for bar in _OTHERS)), None)
         line.text = line.text.rstrip(": ") if match else line.text
     if match is None:
         return None

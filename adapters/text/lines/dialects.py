@@ -44,13 +44,11 @@ DIALECTS = (
         r"\w+ (?:loss|results) at (?:iteration # on|the end of training for) (val|test)[^|]*",
         r"end of training, \1 ",
     ),
-    Dialect("loss at", r"(validation|test) loss at (iteration #)[^|]*", r"\1 \2 "),
     Dialect("value:", r"(loss|ppl) value:", r"\1:"),
     Dialect("skipped=", r"^.{0,40}\b(step=#), skipped=#, lr=\[(#).*", r"\1 deepspeed_lr=\2"),
     Dialect("micro_step=", r"^.{0,40}\bepoch=#/micro_step=.*", ""),
     # fairseq's `update` is a fraction of the epoch.
     Dialect("update:", r"(epoch: #), update: #", r"\1"),
-    Dialect("num_updates", r"^(?:\w+ \| )?(epoch #): +# / # (?=.*num_updates)", r"\1 "),
     Dialect(
         "num_updates",
         r"^(?:train )?(?:\| )?epoch # \| loss ",
@@ -79,7 +77,6 @@ DIALECTS = (
     Dialect("copypaste", r"^copypaste: Task: (\w+)$", r"| \1/ | |"),
     Dialect("copypaste", r"^copypaste: ", "", ahead=True),
     Dialect("ap", r"^\| +AP +\| +AP# +\| +AP# +\|.*", ""),
-    Dialect("inference done", r"^Inference done #/#.*", ""),
     # Of MLPerf's audit lines, only one kind is no setting.
     Dialect("mlpv", r"^MLPv#.* (eval_accuracy): (.*)\bvalue:", r"\2\1:"),
     Dialect(
@@ -107,7 +104,6 @@ DIALECTS = (
     Dialect(
         "gpu_mem", r"(?<=gpu_mem) +box +obj +cls +(total)?", r"  box_loss  obj_loss  cls_loss  \1"
     ),
-    Dialect("classes", r"^classes +(top#_acc) +(top#_acc)", r"classes  val/\1  val/\2"),
     # YOLOv5's `results.txt` has no header. Some forks add a loss before the total.
     Dialect(
         "g  ",
@@ -125,7 +121,6 @@ DIALECTS = (
     Dialect("finished after", r"(episode #) finished after (#) \w*steps", r"\1, length: \2"),
     # Caffe
     Dialect("net output", r"^(Train|Test) net output №#: (\S+ = #).*", r"\1 net output: \2"),
-    Dialect("testing net", r"^(Iteration #), Testing net.*", r"test \1"),
     # XGBoost and LightGBM number their evaluation sets.
     Dialect("valid", r"\b(validation|valid)_(#)(?:-|s )(?=[a-z])", r"\1/set\2/"),
     Dialect("s ", r"\b(train|valid|test|val|eval)(ing|ation)?s (?=\S+: #)", r"\1\2 "),
@@ -151,11 +146,8 @@ DIALECTS = (
         r"^(#): (#), (#) avg(?: loss)?, (#) rate,.*",
         r"iteration \1, loss \2, avg loss \3, lr \4",
     ),
-    # Keras 1 and 2 with `verbose=2`, and a first epoch of unknown length
-    Dialect(" - ", r"^#s(?: #[mu]?s/\w+)? - (?=\w+:)", ""),
+    # Keras' first epoch, if its length is unknown
     Dialect("unknown", r"^#/Unknown.*", ""),
-    # A notebook may keep the end of a longer redraw behind Keras' last one.
-    Dialect("=] - ", r"^(#/# \[=+\] - .{0,999} - val_\w+: #).{0,40}?(?:ETA:| loss:).*", r"\1"),
     # Home-made abbreviations
     Dialect("tr", r"\b(?:tr[_ ]?|train)(?=loss|acc)", "train_"),
     # Not `v_loss`, which in reinforcement learning is the value function's.
@@ -167,7 +159,6 @@ DIALECTS = (
     Dialect("数", r"(?:训练次数|步数):? ?(#)", r" step \1 "),
     Dialect("轮", r"第 ?(#) ?轮|轮次:? ?(#)", r" epoch \1\2 "),
     Dialect("第", r"第 ?(#) ?[个次]? ?(epoch|batch|step)的?", r" \2 \1 "),
-    Dialect("为", r"为:? ?(?=#)", ": "),
     Dialect("训练", rf"\w{{0,4}}训练{_OF_A_METRIC}", r" train \g<0>"),
     Dialect("验证", rf"\w{{0,4}}验证{_OF_A_METRIC}", r" val \g<0>"),
     Dialect("测试", rf"\w{{0,4}}测试{_OF_A_METRIC}", r" test \g<0>"),

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from tlsync.adapters.text.layout import Counter, Form, Metric, Role, Style, Value
-from tlsync.adapters.text.lines.line import NUMBER
+from tlsync.adapters.text.lines.line import NUMBER, pattern
 from tlsync.adapters.text.lines.meaning import Meaning, split_in
 from tlsync.adapters.text.lines.pairs import Pair
 from tlsync.adapters.text.vocabulary import (
@@ -29,10 +29,10 @@ def form_of(
     line = meaning.line
     metrics = meaning.metrics if style is not Style.PLAIN else _believable(meaning, bar is not None)
     said = words(line.plain(meaning.said if metrics else NUMBER.sub(" ", line.text)))
-    if not metrics and line.text.endswith(":") and RECAP.search(said):
+    if not metrics and line.text.endswith(":") and pattern(RECAP).search(said):
         return Form(Style.RECAP)
     # `early_stopping: 5` is a setting.
-    if not metrics and END.search(said) and "_" not in line.text.partition(" ")[0]:
+    if not metrics and pattern(END).search(said) and "_" not in line.text.partition(" ")[0]:
         return Form(Style.END)
     if not (metrics or style is Style.BOX or _is_heading(meaning, said)):
         return None

@@ -21,8 +21,7 @@ _REWRITES = (
     ("(", r"[(\[]+([a-z][\w#/]*), (#)\)", r"| \1: \2"),
     # Of one rate for each group of parameters, the first
     ("", r"\b(lr|rate)([\s:=]{1,3})[\[(](#)[#, ]*[\])]", r"\1\2\3"),
-    # A list of one value is that value, and a longer one is no metric.
-    ("[", r"((?:loss|acc)\w* |[=:] ?)\[ ?(#)\.? ?\](?! *\[)", r"\1\2"),
+    # A list is no metric.
     ("", r"[\[(] ?#(?:,? +#){2,}[#, .]*[\])]?", " | "),
     # Accuracy: 371/500 (74%)
     ("/", r"(acc\w*[\s:=]{1,3})#/# ?[(=] ?(#)%?\)?", r"\1\2"),
@@ -45,8 +44,6 @@ _REWRITES = (
     (" / ", r"(?<=[a-z]) / (?=s(?:ec)?\b)", "/"),
     # min/max reward 3.0/9.5
     ("/m", r"\b(mean|min)/(median|max) (\w+):? (#)/(#)", r"| \1 \3: \4 | \2 \3: \5"),
-    # 50/200 (25%)
-    ("%", r"(#/ *#) ?\( *#%\)", r"\1"),
     # Spreads, and durations such as 1m 5s
     ("", r"(?:±|\+/-|\+-) ?#|#h:? ?#m(?:in)?(?::? ?#s)?\b|#m(?:in)?:? ?#s\b|# days?, ", " ~ "),
     # 0.31 loss, 91% accuracy
@@ -64,16 +61,13 @@ _REWRITES = (
     ),
     # Loss after 200 steps: 0.3, and Loss at 200: 0.3
     ("after", r"\b(loss) after (#) (epoch|step|iter)\w*:", r"\1 after \3 \2:"),
-    ("after", r"\b(loss) after (#) (?:ex|s)amples:", r"\1 after samples_seen \2:"),
-    ("-", r"^(#)-(epoch|step)\b", r"\2 \1"),
     (" at ", r"^\W*((?:\w+ )?(?:loss|cost|error))(?: value)? at (#) ?:", r"step \2 \1:"),
-    # epoch_7_loss and Epoch7
-    ("_", r"\b(epoch|step)_?(#)_(?=loss|acc|train|val|test)", r"\1 \2 "),
+    # E7 B20, and Epoch7
     ("B", r"(?-i:\b(E#),? B(?=#))", r"\1 batch "),
     ("", r"(?<![\w/#])(epoch|ep|step|iter|iteration|it|batch|(?-i:E))[_-]?(?=#(?![\w-]))", r"\1 "),
 )
 _TUPLES = pattern(r"\w{0,20}[(\[]{1,3}\w+, #|(?:epoch|step|iter\w*), ?#, ?[a-z]")
-_NAME_THEN_VALUE = pattern(r"([a-z]), ?(?=#)")
+_NAME_THEN_VALUE = r"([a-z]), ?(?=#)"
 _COMMAS = pattern(r"(?<![#,])#(?:,#)+")
 _CLOCK = pattern(r"(?<![\w@-])#(?::#)+")
 _GLUED_VALUE = pattern(r"\b(loss|acc|lr)(#)(?![\w@]|\s*[:=])")
@@ -96,7 +90,7 @@ def sort_numbers(line: Line) -> None:
     """Leave one number in the text for each value."""
     text = _GLUED_VALUE.sub(lambda m: m[0] if line.is_whole(m[2]) else f"{m[1]} {m[2]}", line.text)
     if _TUPLES.match(text):
-        text = _NAME_THEN_VALUE.sub(r"\1: ", text)
+        text = pattern(_NAME_THEN_VALUE).sub(r"\1: ", text)
     text = paired(text)
     for sign, found, instead in _REWRITES:
         if sign in text:
