@@ -72,10 +72,9 @@ def _is_setting(records: Records) -> bool:
 
 
 def _without_length(records: Records) -> Records:
-    """The `steps: 266` or `266 batches` of every epoch's summary is the epoch's length."""
+    """The `steps: 266` of every epoch's summary is the epoch's length."""
     epochs = records.epochs
-    may_be_a_length = records.form.counter in (Counter.STEP, Counter.BATCH)
-    if epochs is None or not may_be_a_length or Role.TOTAL in records.numbers:
+    if epochs is None or records.form.counter is not Counter.STEP or Role.TOTAL in records.numbers:
         return records
     is_constant = epochs[0] != epochs[-1] and records.counts.min() == records.counts.max()
     return records.uncounted() if is_constant else records

@@ -54,12 +54,15 @@ def shows_training(placed: Placed, axis: Axis) -> bool:
         return False
     if axis.basis is StepBasis.LOGGED:
         return measured and (is_loss(name) or (is_metric(name) and bool(placed.metric.split)))
-    # The rows of a search start with their settings: `lr 0.1 reg 0.01 train accuracy 0.5`.
-    is_a_curve = len(placed) >= MIN_BARE_RESULTS and is_metric(
-        next(iter(placed.records.metrics)).name
-    )
-    recurs = len(placed) >= MIN_BARE_LOSSES if "loss" in name.lower() else is_a_curve
+    recurs = axis.basis is not StepBasis.ORDINAL or _is_a_bare_curve(placed)
     return measured and recurs and is_of_training(name) and not placed.metric.held_out
+
+
+def _is_a_bare_curve(placed: Placed) -> bool:
+    if "loss" in placed.metric.name.lower():
+        return len(placed) >= MIN_BARE_LOSSES
+    # The rows of a search start with their settings: `lr 0.1 reg 0.01 train accuracy 0.5`.
+    return len(placed) >= MIN_BARE_RESULTS and is_metric(next(iter(placed.records.metrics)).name)
 
 
 def _counts_like_a_training(main: Records) -> bool:
