@@ -12,10 +12,10 @@ from tlsync.adapters.text.ahead import map_ahead
 from tlsync.adapters.text.commas import with_decimal_points
 from tlsync.adapters.text.folding import MANY_SLOTS
 from tlsync.adapters.text.indexes import distinct, first_places, ranges
-from tlsync.adapters.text.layout import Heading, Layout
+from tlsync.adapters.text.layout import Heading, Layout, Role
 from tlsync.adapters.text.lines.joined import with_line_breaks
 from tlsync.adapters.text.lines.read import read_line
-from tlsync.adapters.text.records import Records, first_of_each
+from tlsync.adapters.text.records import Mask, Records, first_of_each
 from tlsync.adapters.text.shapes import Shaped, shaped, worth_reading
 from tlsync.adapters.text.store import Store
 from tlsync.files.pasted import without_ansi, without_frame
@@ -91,6 +91,9 @@ class _Scanner:
         if any(plan.layout.sets or plan.layout.needs_heading for plan in plans):
             headings, heading_of = self._headings(plans, plan_of)
             plans, plan_of = self._split(piece, plans, plan_of, heading_of, headings)
+        if any(Role.RANK in plan.layout.values for plan in plans):
+            plan_of = np.where(_of_later_ranks(piece, plans, plan_of), len(plans), plan_of)
+            plans = [*plans, _NOISE]
         self._extract(piece, plans, plan_of)
         self._first_line += len(plan_of)
 
@@ -157,24 +160,23 @@ class _Scanner:
         rows = self.store.add_lines(np.array([p.form for p in plans])[plan_of], self._first_line)
         terms = np.array([term for plan in plans for term in plan.terms]).reshape(-1, 4)
         line, term = _expand([len(plan.terms) for plan in plans], plan_of)
-        # Sorting by a 16-bit key is a linear pass.
-        columns, local = np.unique(terms[:, 0].astype(np.int64), return_inverse=True)
-        order = np.argsort(local.astype(np.min_scalar_type(len(columns)))[term], kind="stable")
-        line, term = line[order], term[order]
-
         values, valid = piece.values(piece.first_number[line] + terms[:, 1].astype(np.int64)[term])
         if valid is not None:
             line, term, values = line[valid], term[valid], values[valid]
         if (terms[:, 2] != 1).any() or terms[:, 3].any():
             with np.errstate(all="ignore"):
                 values = values * terms[:, 2][term] + terms[:, 3][term]
-        column_of = local[term]
+        columns, local = np.unique(terms[:, 0].astype(np.int64), return_inverse=True)
+        # Sorting by a 16-bit key is a linear pass.
+        column_of = local.astype(np.min_scalar_type(len(columns)))[term]
+        order = column_of.argsort(kind="stable")
+        line, column_of, values = line[order], column_of[order], values[order]
         opens = first_of_each(line) | first_of_each(column_of)
         if not opens.all():
             with np.errstate(all="ignore"):
                 values = np.add.reduceat(values, np.flatnonzero(opens))
             line, column_of = line[opens], column_of[opens]
-        bounds = np.searchsorted(column_of, np.arange(len(columns) + 1)).tolist()
+        bounds = column_of.searchsorted(np.arange(len(columns) + 1, dtype=column_of.dtype)).tolist()
         row = rows[line]
         for column, start, end in zip(columns.tolist(), bounds, bounds[1:], strict=False):
             self.store.add_values(column, row[start:end], values[start:end])
@@ -186,6 +188,18 @@ def _expand(lengths: list[int], plan_of: Ints) -> tuple[Ints, Ints]:
     per_line = sizes[plan_of]
     items = ranges((sizes.cumsum() - sizes)[plan_of], per_line)
     return np.arange(len(plan_of)).repeat(per_line), items
+
+
+def _of_later_ranks(piece: Shaped, plans: list[_Plan], plan_of: Ints) -> Mask:
+    """Lines of a form that rank 0 prints too. They would be dropped, so they are not stored."""
+    ranked = (plan.layout.values.get(Role.RANK) for plan in plans)
+    slot_of = np.array([terms[0].slot if terms else -1 for terms in ranked])[plan_of]
+    lines = (slot_of >= 0).nonzero()[0]
+    ranks, _ = piece.values(piece.first_number[lines] + slot_of[lines])
+    form_of = np.array([plan.form for plan in plans])[plan_of[lines]]
+    later = np.zeros(len(plan_of), bool)
+    later[lines] = (ranks > 0) & (np.bincount(form_of, ranks == 0) > 1)[form_of]
+    return later
 
 
 def _names_in(piece: Shaped, plans: list[_Plan]) -> Ints:

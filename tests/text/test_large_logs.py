@@ -117,3 +117,11 @@ def test_a_file_is_read_the_same_after_another_of_its_shape():
 def test_a_long_head_is_not_repeated_for_each_field():
     line = b"1 " * 5000 + b"step 1" + b" a=1" * 5000 + b"\n"
     assert len(shaped(line, fold=True).starts) == 10_001
+
+
+def test_only_the_first_rank_of_many_is_stored():
+    text = "".join(
+        f"[rank{rank}]: step {step} loss {rank}.5\n" for step in range(50) for rank in (2, 0, 1)
+    )
+    assert [len(records) for records in scan.scan([text.encode()])] == [50]
+    assert points(only(text)) == {"train/loss": dict.fromkeys(range(50), 0.5)}
