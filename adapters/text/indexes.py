@@ -25,7 +25,7 @@ class Grouped(NamedTuple):
 
     @property
     def slots(self) -> int:
-        return b"".join(self.shapes).count(SLOT)
+        return int(np.count_nonzero(np.frombuffer(b"".join(self.shapes), np.uint8) == 0))
 
 
 def slot_counts(shapes: Sequence[bytes]) -> Ints:

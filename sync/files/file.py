@@ -89,7 +89,7 @@ class File:
         return text.to_utf8(windows, self.encoding)
 
     def blocks(self, size: int | None = None) -> Iterator[bytes]:
-        """The text, like `start`, 2 MB or `size` at a time. All but the last end in LF or CR."""
+        """The text, like `start`, 4 MB or `size` at a time. All but the last end in LF or CR."""
         size = size or text.BLOCK_BYTES
         with self._content() as stream:
             yield from text.blocks(stream, self.encoding or "utf_8", size, whole_lines=self.live)

@@ -9,7 +9,7 @@ import numpy as np
 
 from tlsync.errors import NotALog
 
-BLOCK_BYTES = 2 * 1024**2
+BLOCK_BYTES = 4 * 1024**2
 MAX_LINE_BYTES = 16 * 1024**2
 
 _WIDE = ("utf_16", "utf_16_le", "utf_16_be", "utf_32")

@@ -112,11 +112,12 @@ def _is_out_of_turn(placed: Placed, axis: Axis) -> bool:
     lines = placed.lines
     if placed.metric.held_out and lines[0] > main.lines[-1]:
         return False
-    steps, above = axis.steps[main], before(main.lines, lines)
+    sample = slice(None, None, len(lines) // 1000 + 1)
+    steps, own, above = axis.steps[main], placed.steps[sample], before(main.lines, lines[sample])
     slack = stride_of(steps)
-    earliest = np.concatenate(([0], steps))[above + 1] - slack
-    latest = np.concatenate((steps, [np.inf]))[above + 1] + slack
-    return bool(((placed.steps < earliest) | (placed.steps > latest)).mean() > 0.5)
+    is_early = own < np.where(above < 0, 0, steps[above]) - slack
+    is_late = (above + 1 < len(steps)) & (own > steps.take(above + 1, mode="clip") + slack)
+    return bool((is_early | is_late).mean() > 0.5)
 
 
 def _is_measured(placed: Placed) -> bool:
