@@ -155,6 +155,15 @@ def test_what_the_script_prints_again_counts_once(copy):
     assert steps(fragment) == [10, 20, 30, 40]
 
 
+def test_evaluations_that_a_callback_echoes_count_once():
+    log = ""
+    for n, line in enumerate(losses().splitlines(keepends=True), 1):
+        result = EVAL % (2 / n, f", 'epoch': {n / 4}")
+        log += f"{line}Callback got {result}{result}"
+    (fragment,) = read_console(log + SUMMARY)
+    assert points(fragment, "eval/loss") == [(10 * n, 2 / n) for n in (1, 2, 3, 4)]
+
+
 @pytest.mark.parametrize("count", [1, 2])
 @pytest.mark.parametrize("rate", ["", "'learning_rate': 1e-05, "])
 def test_the_first_dicts_are_a_run(count, rate):

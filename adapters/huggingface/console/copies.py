@@ -4,7 +4,7 @@ import numpy as np
 
 from tlsync.adapters.huggingface.console.transcript import Lines
 from tlsync.adapters.huggingface.records import Kind, Mask
-from tlsync.model import Floats
+from tlsync.model import Floats, Ints
 
 # One line may print a number in full and the next rounded: to two decimals, or to four digits.
 EPOCH_ROUNDING = 0.0051
@@ -18,16 +18,23 @@ def once_each(lines: Lines) -> Lines:
     # Each stretch of equal records ends at one of these.
     ends = np.flatnonzero(np.append(~_repeats(lines, value), True))
     lengths = np.diff(ends, prepend=-1)
-    # A stuck loss repeats too, but not every value of a curve.
-    is_loss = lines.kind[ends] == Kind.LOSS
+    is_loss, is_eval = (lines.kind[ends] == kind for kind in (Kind.LOSS, Kind.EVAL))
     telling = is_loss if is_loss.sum() > 1 else lines.kind[ends] != Kind.RESULT
-    if np.nan_to_num(np.diff(value[ends[telling]])).any():
-        copies = lengths[telling][:-1].min()
-    else:
-        copies = len(lines) if len(ends) == 1 and value[0] else 1
+    usual = _copies(value[ends], lengths, telling) or (
+        len(lines) if len(ends) == 1 and value[0] else 1
+    )
+    # A callback may echo only the evaluations.
+    copies = np.where(
+        lines.kind == Kind.EVAL, _copies(value[ends], lengths, is_eval) or usual, usual
+    )
     from_the_end = np.repeat(ends, lengths) - np.arange(len(lines))
     kept = np.where(lines.kind == Kind.SUMMARY, from_the_end == 0, from_the_end % copies == 0)
     return lines.take(np.flatnonzero(kept | (lines.kind == Kind.RESULT)))
+
+
+def _copies(values: Floats, lengths: Ints, telling: Mask) -> int:
+    """0 if the values never change. A stuck loss repeats too, but not every value of a curve."""
+    return int(lengths[telling][:-1].min()) if np.nan_to_num(np.diff(values[telling])).any() else 0
 
 
 def _without_history(lines: Lines) -> Lines:
