@@ -16,12 +16,14 @@ from tlsync.report import FileReport
 
 CHECKPOINT = re.compile(r"(?:(?:last|best|final)[-_])?checkpoint(?:[-_](?:\d+|last|best|final))?")
 
+# An event file below one of these is of that split. CatBoost calls its training set `learn`.
+SPLIT_FOLDERS = {**SPLITS, "learn": "train"}
 # Folders taken together are in memory together, and are read again together.
 MOST_OUTPUTS = 32
 
 _CONSOLE_LOG = re.compile(r"\.(?:log|out)$|(?:log|out).*\.txt$|^typescript$")
 _ALWAYS_PART_OF_PARENT = re.compile(rf"\.hydra|vis_data|rank[-_]?\d+|{CHECKPOINT.pattern}")
-_EVENT_FOLDERS = {*SPLITS, "runs", "logs", "tb", "tb_logs", "tf_logs", "tensorboard"}
+_EVENT_FOLDERS = {*SPLIT_FOLDERS, "runs", "logs", "tb", "tb_logs", "tf_logs", "tensorboard"}
 _LAUNCH = re.compile(r"[A-Z][a-z]{2}\d\d_\d\d-\d\d-\d\d_")
 _WANDB_LAUNCH = re.compile(r"(?<=run-)\d{8}_\d{6}(?=-[^/]+$)")
 # A folder inside a tracker's run, and the file that shows the run to be one.

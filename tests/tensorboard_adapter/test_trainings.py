@@ -70,6 +70,14 @@ def test_keras_folders_become_prefixes_and_pair_up_by_time(tmp_path):
     ]
 
 
+def test_catboosts_learn_and_test_folders_are_one_run(tmp_path):
+    save(tmp_path / "learn", curve("RMSE", [0, 1], 5))
+    save(tmp_path / "test", curve("RMSE", [0, 1], 7))
+    assert [steps(run) for run in runs_in(tmp_path)] == [
+        {"train/RMSE": [0, 1], "test/RMSE": [0, 1]}
+    ]
+
+
 def test_a_folder_that_is_only_called_train_adds_no_prefix(tmp_path):
     save(tmp_path / "train", curve("Loss/val", [0, 1]))
     assert [steps(run) for run in runs_in(tmp_path)] == [{"Loss/val": [0, 1]}]

@@ -12,9 +12,9 @@ from tlsync.adapters.tensorboard.reading.events import EventFile, parse
 from tlsync.adapters.tensorboard.reading.trainings import fragments
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
+from tlsync.files.folders import SPLIT_FOLDERS
 from tlsync.fragment import LAST_STEP, Fragment
 from tlsync.model import TimeBasis
-from tlsync.names import SPLITS
 from tlsync.reader import Hints
 
 _KERAS_TAGS = ("epoch_", "batch_", "evaluation_")
@@ -64,7 +64,7 @@ def _is_named(file: File) -> bool:
 
 
 def _split_of(file: File) -> str | None:
-    return SPLITS.get(posixpath.basename(posixpath.dirname(file.uri)))
+    return SPLIT_FOLDERS.get(posixpath.basename(posixpath.dirname(file.uri)))
 
 
 def _home(file: File) -> str:
