@@ -120,9 +120,23 @@ def _as_logged(main: Records, groups: list[Records]) -> Axis:
         for group in groups
         if group is main or (group.form.counter and _keeps_time_with(group, main))
     }
+    if (unrounded := _unrounded(steps[main])) is not None:
+        evidence = "the later steps are rounded, and fit the spacing of the first"
+        return Axis(main, StepBasis.RECOVERED, evidence, steps | {main: unrounded})
     if main.form.counter is Counter.UNNAMED:
         return Axis(main, StepBasis.LOGGED, "each record starts with a rising number", steps)
     return Axis(main, StepBasis.LOGGED, "each record states its step", steps)
+
+
+def _unrounded(steps: Ints) -> Ints | None:
+    """400, 800, 1K, 2K, 2K are 400, 800, 1200, 1600, 2000."""
+    # Two records at 1000 may be a training's last step, printed twice.
+    if len(steps) < 5 or steps[-1] % 1000 or steps[-3] < 1000 or not steps[0] < steps[1] < 1000:
+        return None
+    even: Ints = steps[0] + (steps[1] - steps[0]) * np.arange(len(steps))
+    unit = np.where(even < 1000, 1, np.where(even < 10**6, 1000, 10**6))
+    is_rounded = (steps % unit == 0) & (2 * np.abs(steps - even) <= unit)
+    return even if is_rounded.all() and (steps[1:] == steps[:-1]).any() else None
 
 
 def _keeps_time_with(records: Records, main: Records) -> bool:
