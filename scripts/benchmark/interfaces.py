@@ -80,7 +80,9 @@ def export(job: Job, suffix: str) -> Timing:
     out = job.folder / f"out.{suffix}"
     timing = job.time(TLSYNC, "export", job.made.path, "--out", out)
     scan = {"csv": polars.scan_csv, "parquet": polars.scan_parquet, "jsonl": polars.scan_ndjson}
-    table = scan[suffix](out).select("step", "value").collect()
+    # The first values may all be whole, and polars would take the column for integers.
+    types = {} if suffix == "parquet" else {"schema_overrides": {"value": polars.Float64}}
+    table = scan[suffix](out, **types).select("step", "value").collect()
     job.check(Tally.of(table["step"], table["value"]))
     return timing
 
