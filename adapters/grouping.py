@@ -1,4 +1,4 @@
-"""Sorting a column's positions by their label, in bulk."""
+"""Groups of positions, in bulk: by their label, or by their start and length."""
 
 from typing import Any
 
@@ -17,6 +17,12 @@ def grouped(labels: NDArray[np.integer[Any]]) -> dict[int, Ints]:
     ordered = codes[order]
     groups = np.split(order, np.flatnonzero(ordered[1:] != ordered[:-1]) + 1)
     return {int(labels[at[0]]): at for at in sorted(groups, key=lambda at: at[0])}
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """`range(start, start + length)` of each, end to end."""
+    shifts: Ints = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    return shifts + np.arange(len(shifts))
 
 
 def _narrowed(labels: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]]:

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.grouping import grouped, ranges
 from tlsync.adapters.growing import Growing
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.errors import ReadError
@@ -129,8 +129,7 @@ class Cells(NamedTuple):
 
     def take(self, records: Ints) -> Cells:
         counts = self.counts[records]
-        shifts = np.cumsum(self.counts)[records] - np.cumsum(counts)
-        at = np.repeat(shifts, counts) + np.arange(counts.sum())
+        at = ranges(self.counts.cumsum()[records] - counts, counts)
         return Cells(self.keys, self.key[at], self.values[at], counts)
 
 

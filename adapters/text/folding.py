@@ -9,9 +9,10 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
+from tlsync.adapters.grouping import ranges
 from tlsync.adapters.text import arrow
 from tlsync.adapters.text.arrow import Bytes
-from tlsync.adapters.text.indexes import SLOT, Grouped, distinct, ranges, slot_counts
+from tlsync.adapters.text.indexes import SLOT, Grouped, distinct, slot_counts
 from tlsync.adapters.text.records import Mask
 from tlsync.fragment import MAX_METRICS
 from tlsync.model import Ints

@@ -32,12 +32,6 @@ def slot_counts(shapes: Sequence[bytes]) -> Ints:
     return np.fromiter(map(bytes.count, shapes, repeat(SLOT)), np.int64, len(shapes))
 
 
-def ranges(starts: Ints, lengths: Ints) -> Ints:
-    """`range(start, start + length)` of each, end to end."""
-    shifts: Ints = (starts + lengths - lengths.cumsum()).repeat(lengths)
-    return shifts + np.arange(len(shifts))
-
-
 def distinct(keys: Ints) -> tuple[Ints, Ints]:
     """Each key's number in order of first appearance, and where each first appears."""
     numbers, _ = arrow.numbered(from_numpy(keys))

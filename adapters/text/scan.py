@@ -8,10 +8,11 @@ from itertools import chain, compress
 
 import numpy as np
 
+from tlsync.adapters.grouping import ranges
 from tlsync.adapters.text.ahead import map_ahead
 from tlsync.adapters.text.commas import with_decimal_points
 from tlsync.adapters.text.folding import MANY_SLOTS
-from tlsync.adapters.text.indexes import distinct, first_places, ranges
+from tlsync.adapters.text.indexes import distinct, first_places
 from tlsync.adapters.text.layout import Heading, Layout, Role
 from tlsync.adapters.text.lines.joined import with_line_breaks
 from tlsync.adapters.text.lines.read import read_line

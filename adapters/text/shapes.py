@@ -8,10 +8,11 @@ from functools import lru_cache
 
 import numpy as np
 
+from tlsync.adapters.grouping import ranges
 from tlsync.adapters.text import arrow
 from tlsync.adapters.text.arrow import Bytes
 from tlsync.adapters.text.folding import MANY_SLOTS, folded
-from tlsync.adapters.text.indexes import SLOT, Grouped, ranges, slot_counts
+from tlsync.adapters.text.indexes import SLOT, Grouped, slot_counts
 from tlsync.adapters.text.records import Mask
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
 from tlsync.model import Floats, Ints
@@ -91,10 +92,11 @@ def _grouped(text: Bytes, fold: bool) -> Grouped:
     bounds = np.concatenate(([0], (text == ord("\n")).nonzero()[0] + 1))
     shape_of, shapes = arrow.numbered(arrow.strings(text, bounds))
     whole = Grouped(shapes.to_pylist(), shape_of)
-    if not fold and whole.slots < MANY_SLOTS:
+    slots = whole.slots
+    if not fold and slots < MANY_SLOTS:
         return whole
     fewer = folded(text, bounds)
-    return fewer if fold or whole.slots - fewer.slots >= MANY_SLOTS else whole
+    return fewer if fold or slots - fewer.slots >= MANY_SLOTS else whole
 
 
 # The logs of one archive have the same shapes, and Arrow compiles its patterns at every call.

@@ -53,7 +53,7 @@ def steps_of(sheet: Sheet, training: Mask, hints: Hints) -> Steps:
 def with_proved_counts(sheet: Sheet) -> Sheet:
     """Fills a record's empty step or epoch where its neighbours leave just that gap: 2, 3, _, 5."""
     table = sheet.table
-    if not sheet.counters or len(table.numbers[sheet.counters[0]]) == table.length:
+    if not _has_empty_counts(sheet):
         return sheet
     rows, counts = sheet.lead_cells.rows, table.dense(sheet.counters[0]).copy()
     is_empty = np.isnan(counts[rows])
@@ -70,7 +70,7 @@ def with_proved_counts(sheet: Sheet) -> Sheet:
 def unplaced_rows(sheet: Sheet, steps: Floats) -> int:
     """How many rows lose a result for want of a step: none precedes them, or that one is taken."""
     table = sheet.table
-    if not sheet.counters or len(table.numbers[sheet.counters[0]]) == table.length:
+    if not _has_empty_counts(sheet):
         return 0
     uncounted, lost = ~table.filled(*sheet.counters), np.zeros(table.length, bool)
     for name in filter(words.is_result, sheet.metrics):
@@ -78,6 +78,11 @@ def unplaced_rows(sheet: Sheet, steps: Floats) -> int:
         is_taken = np.diff(steps[rows], prepend=np.nan) == 0
         lost[rows] |= np.isnan(steps[rows]) | (uncounted[rows] & is_taken)
     return int(lost.sum())
+
+
+def _has_empty_counts(sheet: Sheet) -> bool:
+    table = sheet.table
+    return bool(sheet.counters) and len(table.numbers[sheet.counters[0]]) != table.length
 
 
 def status_of(sheet: Sheet) -> Status | None:
