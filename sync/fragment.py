@@ -5,9 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tlsync.model import Floats, Ints, Param, Status, StepBasis, TimeBasis
+from tlsync.model import Floats, Ints, Mask, Param, Status, StepBasis, TimeBasis
 
 EPOCH = "train/epoch"
 MAX_METRICS = 10_000
@@ -40,7 +39,7 @@ class Column:
     def __len__(self) -> int:
         return len(self.steps)
 
-    def __getitem__(self, where: slice | NDArray[np.bool_] | Ints) -> Column:
+    def __getitem__(self, where: slice | Mask | Ints) -> Column:
         return Column(
             self.name,
             self.original,

@@ -3,9 +3,8 @@
 from decimal import Decimal
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tlsync.model import Floats
+from tlsync.model import Floats, Mask
 
 _SAMPLE = 64
 # The finer value was rounded too, perhaps across the edge.
@@ -14,8 +13,8 @@ _SLACK = 1.2
 _LEAST_DECIMALS, _LEAST_DIGITS = 2, 3
 
 
-def identical(a: Floats, b: Floats) -> NDArray[np.bool_]:
-    same: NDArray[np.bool_] = (a == b) | (np.isnan(a) & np.isnan(b))
+def identical(a: Floats, b: Floats) -> Mask:
+    same: Mask = (a == b) | (np.isnan(a) & np.isnan(b))
     return same
 
 
@@ -43,13 +42,13 @@ def tolerance(values: Floats) -> Floats:
     return rounding + size * (2.0**-23 if identical(as_float32(sample), sample).all() else 1e-12)
 
 
-def agree(a: Floats, b: Floats) -> NDArray[np.bool_]:
+def agree(a: Floats, b: Floats) -> Mask:
     """Point by point, whether `a` and `b` are equal within the coarser one's precision."""
     same = identical(a, b)
     if same.all():
         return same
     with np.errstate(invalid="ignore", over="ignore"):
-        close: NDArray[np.bool_] = np.abs(a - b) <= np.maximum(tolerance(a), tolerance(b)) * _SLACK
+        close: Mask = np.abs(a - b) <= np.maximum(tolerance(a), tolerance(b)) * _SLACK
     return same | close
 
 

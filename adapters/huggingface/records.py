@@ -11,18 +11,16 @@ from itertools import chain, count
 from typing import Any, NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tlsync.adapters.grouping import grouped, ranges
-from tlsync.adapters.growing import Growing
+from tlsync.adapters.bulk.grouping import grouped, ranges
+from tlsync.adapters.bulk.growing import Growing
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.errors import ReadError
 from tlsync.fingerprint import digest
 from tlsync.fragment import MAX_METRICS, Column
-from tlsync.model import Floats, Ints, locate
+from tlsync.model import Floats, Ints, Mask, locate
 
 Entry = dict[str, Any]
-Mask = NDArray[np.bool_]
 
 MAX_STEP = 2**53
 # Scripts report the size of each data set among their results.

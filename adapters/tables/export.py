@@ -10,7 +10,7 @@ from typing import BinaryIO, NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from tlsync.adapters.tables.arrow import from_numpy, from_strings, scalar
+from tlsync.adapters.bulk.arrow import from_numpy, from_strings, scalar
 from tlsync.adapters.tables.parsing.formulas import guard
 from tlsync.errors import SinkError, UsageError
 from tlsync.model import Run

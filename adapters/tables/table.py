@@ -10,11 +10,10 @@ from typing import Generic, Self, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.adapters.tables.vocabulary import key_of
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 
-Mask = NDArray[np.bool_]
 Codes = NDArray[np.int32]
 T = TypeVar("T", np.float64, np.int32)
 

@@ -8,9 +8,9 @@ from typing import BinaryIO
 import numpy as np
 
 from tlsync.adapters.tensorboard import checksum
-from tlsync.adapters.tensorboard.wire import PADDING, Bytes, Spans, unaligned
+from tlsync.adapters.tensorboard.wire import PADDING, Spans, unaligned
 from tlsync.errors import ReadError
-from tlsync.model import Ints
+from tlsync.model import Bytes, Ints
 
 BLOCK_BYTES = 2 * 1024**2
 MAX_RECORD_BYTES = 2 * 1024**3  # protobuf's own limit

@@ -9,9 +9,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.errors import ReadError
-from tlsync.model import Ints
+from tlsync.model import Bytes, Ints, Mask
 
 # A buffer ends in this many spare bytes, so that a read that starts inside it never leaves it.
 PADDING = 32
@@ -24,8 +24,7 @@ _LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
 _LEADING_BYTES = np.tri(PADDING + 1, PADDING, -1, np.uint8) * np.uint8(0xFF)
 _HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
 
-Bytes = NDArray[np.uint8]
-Where = slice | NDArray[np.bool_] | Ints
+Where = slice | Mask | Ints
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -44,7 +43,7 @@ class Spans:
     def __getitem__(self, where: Where) -> Spans:
         return Spans(self.data, self.starts[where], self.ends[where], self.owners[where])
 
-    def only(self, kept: NDArray[np.bool_]) -> Spans:
+    def only(self, kept: Mask) -> Spans:
         return self if kept.all() else self[np.flatnonzero(kept)]
 
     @property

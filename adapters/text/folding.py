@@ -9,13 +9,11 @@ from __future__ import annotations
 import numpy as np
 import pyarrow as pa
 
-from tlsync.adapters.grouping import ranges
-from tlsync.adapters.text import arrow
-from tlsync.adapters.text.arrow import Bytes
+from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.grouping import ranges
 from tlsync.adapters.text.indexes import SLOT, Grouped, distinct, slot_counts
-from tlsync.adapters.text.records import Mask
 from tlsync.fragment import MAX_METRICS
-from tlsync.model import Ints
+from tlsync.model import Bytes, Ints, Mask
 from tlsync.names import SPLITS
 
 # Folding hides a metric's neighbours from it, so it must spare the reading of this many slots.

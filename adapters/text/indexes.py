@@ -8,8 +8,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.tables.arrow import from_numpy
-from tlsync.adapters.text import arrow
+from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.arrow import from_numpy
 from tlsync.model import Ints
 
 # What stands in a shape for a number.

@@ -6,15 +6,12 @@ from dataclasses import dataclass, field, replace
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tlsync.adapters.text.layout import Counter, Form, Metric, Role
 from tlsync.adapters.text.vocabulary import is_loss, is_metric
 from tlsync.assembly.timing import constant
 from tlsync.gaps import median_rise
-from tlsync.model import Floats, Ints
-
-Mask = NDArray[np.bool_]
+from tlsync.model import Floats, Ints, Mask
 
 
 class Points(NamedTuple):

@@ -8,19 +8,19 @@ from itertools import chain, compress
 
 import numpy as np
 
-from tlsync.adapters.grouping import ranges
-from tlsync.adapters.text.ahead import map_ahead
+from tlsync.adapters.bulk.ahead import map_ahead
+from tlsync.adapters.bulk.grouping import ranges
 from tlsync.adapters.text.commas import with_decimal_points
 from tlsync.adapters.text.folding import MANY_SLOTS
 from tlsync.adapters.text.indexes import distinct, first_places
 from tlsync.adapters.text.layout import Heading, Layout, Role
 from tlsync.adapters.text.lines.joined import with_line_breaks
 from tlsync.adapters.text.lines.read import read_line
-from tlsync.adapters.text.records import Mask, Records, first_of_each
+from tlsync.adapters.text.records import Records, first_of_each
 from tlsync.adapters.text.shapes import Shaped, shaped, worth_reading
 from tlsync.adapters.text.store import Store
 from tlsync.files.pasted import without_ansi, without_frame
-from tlsync.model import Ints
+from tlsync.model import Ints, Mask
 
 # Small enough for a block's masks to stay in the processor's cache.
 PIECE_BYTES = 512 * 1024

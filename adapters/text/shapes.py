@@ -8,14 +8,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from tlsync.adapters.grouping import ranges
-from tlsync.adapters.text import arrow
-from tlsync.adapters.text.arrow import Bytes
+from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.grouping import ranges
 from tlsync.adapters.text.folding import MANY_SLOTS, folded
 from tlsync.adapters.text.indexes import SLOT, Grouped, slot_counts
-from tlsync.adapters.text.records import Mask
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
-from tlsync.model import Floats, Ints
+from tlsync.model import Bytes, Floats, Ints, Mask
 
 # Blank bytes around a block, so that every byte has neighbours to look at.
 _MARGIN = b" " * 4

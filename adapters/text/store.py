@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tlsync.adapters.growing import Growing
+from tlsync.adapters.bulk.growing import Growing
 from tlsync.adapters.text.layout import Form, Metric, Role
 from tlsync.adapters.text.records import Points, Records
 from tlsync.errors import ReadError

@@ -5,13 +5,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tlsync.adapters.grouping import grouped
-from tlsync.adapters.stretches import json_numbers
+from tlsync.adapters.bulk.grouping import grouped
+from tlsync.adapters.bulk.stretches import json_numbers
 from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans
 from tlsync.errors import ReadError
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 from tlsync.params import MAX_DEPTH
 
 Key = tuple[str, ...]
@@ -92,7 +91,7 @@ def keys_of(items: Spans) -> list[Key]:
     return [tuple(key[:MAX_DEPTH]) for key in keys]
 
 
-def _numbers(fields: Fields, count: int) -> tuple[Floats, NDArray[np.bool_]]:
+def _numbers(fields: Fields, count: int) -> tuple[Floats, Mask]:
     """Each item's number, and whether it has one."""
     values, is_number = np.zeros(count), np.zeros(count, bool)
     integers, doubles = fields.get(_INTEGER, VARINT), fields.get(_NUMBER, FIXED64)

@@ -9,7 +9,6 @@ from itertools import pairwise
 from math import inf
 
 import numpy as np
-from numpy.typing import NDArray
 
 from tlsync.adapters.huggingface.console.bars import Frames, redrawn_bars, restarts
 from tlsync.adapters.huggingface.console.copies import EPOCH_ROUNDING, RELATIVE_ROUNDING, once_each
@@ -19,7 +18,7 @@ from tlsync.adapters.huggingface.records import Kind
 from tlsync.adapters.huggingface.steps.epochs import Epochs
 from tlsync.adapters.huggingface.steps.puzzle import first_of_events
 from tlsync.errors import ReadError
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 
 MAX_TRAININGS = 2000
 
@@ -140,11 +139,11 @@ def _cuts(lines: Lines, launch: Ints) -> list[int]:
     return [0, *starts.tolist(), len(lines)]
 
 
-def _decays_on(rates: Floats) -> NDArray[np.bool_]:
+def _decays_on(rates: Floats) -> Mask:
     """Between records: a stream's epoch can fall back, but no resume goes on lowering the rate."""
     drop = -np.diff(rates)
     before = np.append(np.nan, drop)[:-1]
-    steady: NDArray[np.bool_] = abs(drop - before) < before / 4
+    steady: Mask = abs(drop - before) < before / 4
     return steady
 
 

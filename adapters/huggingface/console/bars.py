@@ -9,11 +9,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from tlsync.adapters.growing import Growing
+from tlsync.adapters.bulk.growing import Growing
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.phrases import holds
-from tlsync.adapters.huggingface.records import Mask
-from tlsync.model import Ints
+from tlsync.model import Ints, Mask
 
 # What is left of the code that follows a nested bar's frame, once its escape is gone.
 CURSOR_UP = b"[A"

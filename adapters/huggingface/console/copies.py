@@ -3,8 +3,8 @@
 import numpy as np
 
 from tlsync.adapters.huggingface.console.transcript import Lines
-from tlsync.adapters.huggingface.records import Kind, Mask
-from tlsync.model import Floats, Ints
+from tlsync.adapters.huggingface.records import Kind
+from tlsync.model import Floats, Ints, Mask
 
 # One line may print a number in full and the next rounded: to two decimals, or to four digits.
 EPOCH_ROUNDING = 0.0051

@@ -9,11 +9,11 @@ from typing import NamedTuple
 
 import numpy as np
 
+from tlsync.adapters.bulk.stretches import covered, json_numbers
 from tlsync.adapters.huggingface.console.printed import parse_dicts
-from tlsync.adapters.huggingface.console.spans import Block, Bytes, distinct
+from tlsync.adapters.huggingface.console.spans import Block, distinct
 from tlsync.adapters.huggingface.records import Cells, Entry
-from tlsync.adapters.stretches import covered, json_numbers
-from tlsync.model import Floats, Ints
+from tlsync.model import Bytes, Floats, Ints
 
 MAX_DEPTH = 3
 _SLOT = b"\1"

@@ -4,10 +4,10 @@ import numpy as np
 
 from tlsync.adapters.huggingface.console.attempts import Attempt
 from tlsync.adapters.huggingface.console.bars import Frames
-from tlsync.adapters.huggingface.records import Kind, Mask
+from tlsync.adapters.huggingface.records import Kind
 from tlsync.adapters.huggingface.steps.epochs import SLACK, Span
 from tlsync.adapters.huggingface.steps.puzzle import usual_gap
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 
 # A resumed training can be one batch off in its epochs.
 _SLACK = 2

@@ -6,9 +6,7 @@ from itertools import count
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.model import Ints
-
-Bytes = NDArray[np.uint8]
+from tlsync.model import Bytes, Ints
 
 _NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 

@@ -8,17 +8,17 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from tlsync.adapters.growing import Growing
+from tlsync.adapters.bulk.growing import Growing
 from tlsync.adapters.huggingface.console import printed
 from tlsync.adapters.huggingface.console.bars import CURSOR_UP, Frames, FrameSampler, thinned
 from tlsync.adapters.huggingface.console.dicts import dicts_in
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.phrases import holds
-from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Mask, Records
+from tlsync.adapters.huggingface.records import Cells, Collector, Kind, Records
 from tlsync.files.file import File
 from tlsync.files.pasted import without_ansi, without_frame
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 from tlsync.status import fatal_tracebacks
 
 # Small enough to stay in the processor's cache from being read to being thinned.

@@ -8,8 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.huggingface.records import Mask
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 
 # Where accumulation does not divide an epoch, step = epoch x steps per epoch is off by under 1.
 SLACK = 0.9999

@@ -10,10 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.huggingface.records import MAX_STEP, Kind, Mask
+from tlsync.adapters.huggingface.records import MAX_STEP, Kind
 from tlsync.adapters.huggingface.steps.epochs import ANY, SLACK, Epochs, Span
 from tlsync.gaps import median_rise
-from tlsync.model import Floats, Ints, StepBasis
+from tlsync.model import Floats, Ints, Mask, StepBasis
 
 # People choose round intervals, so these are tried first.
 ROUND = (1000, 500, 100, 50, 25, 10, 5, 1)

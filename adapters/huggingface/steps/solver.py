@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.huggingface.records import Kind, Mask
+from tlsync.adapters.huggingface.records import Kind
 from tlsync.adapters.huggingface.steps.estimates import by_epochs, filled, in_order
 from tlsync.adapters.huggingface.steps.grids import Search
 from tlsync.adapters.huggingface.steps.puzzle import (
@@ -24,7 +24,7 @@ from tlsync.adapters.huggingface.steps.puzzle import (
     Puzzle,
     Solution,
 )
-from tlsync.model import StepBasis
+from tlsync.model import Mask, StepBasis
 
 
 class Layouts(NamedTuple):

@@ -7,7 +7,7 @@ from itertools import chain
 
 import numpy as np
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import Dialect
@@ -15,9 +15,9 @@ from tlsync.adapters.tables.meaning.clock import clock_of
 from tlsync.adapters.tables.meaning.kinds import TRAINER_SUMMARY, UNCOUNTED, Kind, Kinds, kinds_of
 from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.meaning.steps import shares_steps, status_of, steps_of, unplaced_rows
-from tlsync.adapters.tables.table import Mask, Numbers, Table, carried_forward
+from tlsync.adapters.tables.table import Numbers, Table, carried_forward
 from tlsync.fragment import EPOCH, Column, Fragment
-from tlsync.model import Floats, Ints, Param, Status, StepBasis
+from tlsync.model import Floats, Ints, Mask, Param, Status, StepBasis
 from tlsync.names import canonical, split_of
 from tlsync.reader import Hints
 

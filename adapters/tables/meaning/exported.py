@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.adapters.tables.meaning.sheet import MAX_STEP
 from tlsync.adapters.tables.table import Codes, Table
 from tlsync.errors import ReadError

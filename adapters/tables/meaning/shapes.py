@@ -7,7 +7,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.meaning.sheet import Sheet
 from tlsync.adapters.tables.parsing.builder import check_width

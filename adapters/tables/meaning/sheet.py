@@ -4,7 +4,7 @@ from functools import cached_property
 
 import numpy as np
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.dialects import Dialect
 from tlsync.adapters.tables.table import Numbers, Table, carried_forward

@@ -6,8 +6,8 @@ import numpy as np
 
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.meaning.sheet import Sheet, is_whole, restarts_each_epoch
-from tlsync.adapters.tables.table import Mask, carried_forward, without_gaps
-from tlsync.model import Floats, Status, StepBasis
+from tlsync.adapters.tables.table import carried_forward, without_gaps
+from tlsync.model import Floats, Mask, Status, StepBasis
 from tlsync.precision import identical
 from tlsync.reader import Hints
 

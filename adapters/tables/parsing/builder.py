@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from tlsync.adapters.growing import Growing
+from tlsync.adapters.bulk.growing import Growing
 from tlsync.adapters.tables.parsing import cells
 from tlsync.adapters.tables.table import Codes, Numbers, Table, Texts
 from tlsync.adapters.tables.vocabulary import is_counter, is_label, is_metric

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.adapters.tables.parsing.builder import Builder, check_width
 from tlsync.adapters.tables.vocabulary import CONTAINER
 from tlsync.errors import NotALog

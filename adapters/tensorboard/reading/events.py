@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from typing import BinaryIO
 
 import numpy as np
-from numpy.typing import NDArray
 
-from tlsync.adapters.grouping import grouped
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.adapters.tensorboard import HPARAMS_TAG
 from tlsync.adapters.tensorboard.points import Collector, Points
 from tlsync.adapters.tensorboard.reading import settings
@@ -23,7 +22,7 @@ from tlsync.adapters.tensorboard.wire import (
     descend,
     spread,
 )
-from tlsync.model import Floats, Ints, Param
+from tlsync.model import Floats, Ints, Mask, Param
 
 _SESSION_START = 1
 _TENSOR = 8
@@ -109,7 +108,7 @@ class _Parser:
             file.others.add(plugin)
 
 
-def _numbers(parts: Fields, count: int) -> tuple[Floats, NDArray[np.bool_]]:
+def _numbers(parts: Fields, count: int) -> tuple[Floats, Mask]:
     """Each summary value's number, and whether it has one."""
     simple, tensors = parts.get(2, FIXED32), parts.get(_TENSOR)
     numbers, is_number = np.zeros(count), np.zeros(count, bool)

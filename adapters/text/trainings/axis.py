@@ -10,7 +10,6 @@ import numpy as np
 
 from tlsync.adapters.text.layout import Counter, Role, Style
 from tlsync.adapters.text.records import (
-    Mask,
     Records,
     before,
     first_of_each,
@@ -19,7 +18,7 @@ from tlsync.adapters.text.records import (
 )
 from tlsync.adapters.text.trainings.attempts import counts_batches
 from tlsync.adapters.text.vocabulary import is_loss, is_metric, is_of_training
-from tlsync.model import Floats, Ints, StepBasis
+from tlsync.model import Floats, Ints, Mask, StepBasis
 from tlsync.reader import Hints
 
 # With more points than this for each epoch or heading, a metric has its own pace.

@@ -9,10 +9,10 @@ from functools import cached_property
 import numpy as np
 
 from tlsync.adapters.text.layout import Metric, Style
-from tlsync.adapters.text.records import Mask, Points, Records, first_of_each
+from tlsync.adapters.text.records import Points, Records, first_of_each
 from tlsync.adapters.text.trainings.axis import Axis
 from tlsync.adapters.text.trainings.neighbours import Anchors
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 
 # Two or three results at one step are a model and its average, or boxes and masks. More are the
 # rows of a listing.

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from tlsync.adapters.text.layout import Role, Style
-from tlsync.adapters.text.records import Mask, Records, before, first_of_each, stride_of
-from tlsync.model import Ints
+from tlsync.adapters.text.records import Records, before, first_of_each, stride_of
+from tlsync.model import Ints, Mask
 
 
 def told_apart(records: Records, groups: list[Records]) -> list[Records]:

@@ -4,7 +4,8 @@
 from and to numpy import pandas.
 """
 
-from typing import TypeVar
+from collections.abc import Sequence
+from typing import Any, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -16,12 +17,26 @@ from pyarrow._compute import (
     call_function,
 )
 
-from tlsync.adapters.tables.arrow import from_numpy
-from tlsync.adapters.text.records import Mask
-from tlsync.model import Floats, Ints
+from tlsync.model import Bytes, Floats, Ints, Mask
 
-Bytes = NDArray[np.uint8]
 T = TypeVar("T", bound=np.generic)
+
+
+def from_numpy(values: NDArray[Any], known: Mask | None = None) -> pa.Array:
+    validity = None if known is None else pa.py_buffer(np.packbits(known, bitorder="little"))
+    buffers = [validity, pa.py_buffer(np.ascontiguousarray(values))]
+    return pa.Array.from_buffers(pa.from_numpy_dtype(values.dtype), len(values), buffers)
+
+
+def from_strings(strings: Sequence[str]) -> pa.Array:
+    encoded = [string.encode(errors="replace") for string in strings]
+    offsets = np.cumsum([0, *map(len, encoded)], dtype=np.int32)
+    buffers = [None, pa.py_buffer(offsets), pa.py_buffer(b"".join(encoded))]
+    return pa.Array.from_buffers(pa.string(), len(encoded), buffers)
+
+
+def scalar(string: str) -> pa.Scalar:
+    return from_strings([string])[0]
 
 
 def strings(text: bytes | Bytes, bounds: Ints) -> pa.Array:

@@ -2,14 +2,13 @@
 
 import msgspec
 import numpy as np
-from numpy.typing import NDArray
 
-from tlsync.model import Floats, Ints
+from tlsync.model import Bytes, Floats, Ints, Mask
 
 _NUMBERS = msgspec.json.Decoder(list[float])
 
 
-def covered(starts: Ints, ends: Ints, size: int) -> NDArray[np.bool_]:
+def covered(starts: Ints, ends: Ints, size: int) -> Mask:
     """Which bytes of the buffer lie in a stretch."""
     edges = np.empty(2 * len(starts) + 2, np.int64)
     edges[0], edges[1:-1:2], edges[2:-1:2], edges[-1] = 0, starts, ends, size
@@ -18,7 +17,7 @@ def covered(starts: Ints, ends: Ints, size: int) -> NDArray[np.bool_]:
     return np.repeat(is_stretch, np.diff(edges))
 
 
-def json_numbers(codes: NDArray[np.uint8], starts: Ints, ends: Ints) -> Floats:
+def json_numbers(codes: Bytes, starts: Ints, ends: Ints) -> Floats:
     """The number in each, or ValueError. The byte after each becomes the comma of a JSON list."""
     listed = codes[covered(starts, ends + 1, len(codes))]
     listed[np.cumsum(ends + 1 - starts) - 1] = ord(",")
