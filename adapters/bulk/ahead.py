@@ -5,9 +5,12 @@ from collections.abc import Callable, Iterable, Iterator
 from itertools import islice
 from typing import TypeVar
 
+import numpy as np
+
 THREADS = 2
 # Starting a thread takes longer than reading most logs.
 WITHOUT_THREADS = 2
+REUSED_BYTES = 30 * 1024**2
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
@@ -21,6 +24,9 @@ def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Itera
         return
     from concurrent.futures import ThreadPoolExecutor
 
+    # glibc keeps only twice as much free memory as the largest block it has seen freed. Without
+    # this one, which is never touched, each piece would fault in all its pages again.
+    np.empty(REUSED_BYTES, np.uint8)
     with ThreadPoolExecutor(THREADS) as pool:
         pending = deque(pool.submit(work, piece) for piece in first)
         for piece in pieces:

@@ -45,6 +45,13 @@ def strings(text: bytes | Bytes, bounds: Ints) -> pa.Array:
     return pa.Array.from_buffers(pa.large_binary(), len(bounds) - 1, buffers)
 
 
+def contents(texts: pa.Array) -> tuple[Bytes, Ints]:
+    """The reverse of `strings`."""
+    _, offsets, content = texts.buffers()
+    bounds = np.frombuffer(offsets, np.int64, len(texts) + 1)
+    return np.frombuffer(content, np.uint8, bounds[-1]), bounds
+
+
 def stretches(text: Bytes, starts: Ints, ends: Ints) -> pa.Array:
     """Like `strings`, for stretches that are in order but do not touch."""
     bounds = np.column_stack((starts, ends)).ravel()

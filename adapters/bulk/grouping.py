@@ -21,8 +21,17 @@ def grouped(labels: NDArray[np.integer[Any]]) -> dict[int, Ints]:
 
 def ranges(starts: Ints, lengths: Ints) -> Ints:
     """`range(start, start + length)` of each, end to end."""
-    shifts: Ints = (starts + lengths - lengths.cumsum()).repeat(lengths)
-    return shifts + np.arange(len(shifts))
+    items: Ints = (starts + lengths - lengths.cumsum()).repeat(lengths)
+    items += np.arange(len(items))
+    return items
+
+
+def items_of(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
+    """`ranges`, after which of them each item is from."""
+    owners = np.arange(len(lengths)).repeat(lengths)
+    items = (starts + lengths - lengths.cumsum()).take(owners)
+    items += np.arange(len(items))
+    return owners, items
 
 
 def _narrowed(labels: NDArray[np.integer[Any]]) -> NDArray[np.integer[Any]]:

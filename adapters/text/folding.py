@@ -6,14 +6,17 @@ last value. Taken as one line a metric, each behind the same counter, they make 
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 import pyarrow as pa
 
 from tlsync.adapters.bulk import arrow
-from tlsync.adapters.bulk.grouping import ranges
-from tlsync.adapters.text.indexes import SLOT, Grouped, distinct, slot_counts
+from tlsync.adapters.bulk.grouping import items_of
+from tlsync.adapters.text.indexes import SLOT, distinct
+from tlsync.adapters.text.tokens import Tokens
 from tlsync.fragment import MAX_METRICS
-from tlsync.model import Bytes, Ints, Mask
+from tlsync.model import Ints, Mask
 from tlsync.names import SPLITS
 
 # Folding hides a metric's neighbours from it, so it must spare the reading of this many slots.
@@ -29,58 +32,65 @@ _TAIL = r"^(?:[ ,|;\t}][^\x00]*)?\n$"
 _NOT_FOLDED = rf"(?i){_COUNTER}$|\b(?:train|e?val|test)[^\x00]*\n"
 _HELD_OUT = r"(?i)(?:^|[^a-z])(?:e?val(?:id|idation)?|test|dev)_[^/\n]*$"
 _OWN_SPLIT = rf"(?i)(?:^|[^a-z])(?:{'|'.join(SPLITS)})[^a-z]|[/\n]"
-_BEFORE_A_VALUE = np.isin(np.arange(256), list(b" =:[\t"))
 
 
-def folded(text: Bytes, bounds: Ints) -> Grouped:
-    """`text` has a SLOT for each number, and its lines lie between `bounds`."""
-    cuts = _cuts(text)
-    kind_of, kinds = arrow.numbered(arrow.strings(text, cuts))
-    # A line that is not folded is all head, with the empty token for its one field.
-    tokens: list[bytes] = [*kinds.to_pylist(), b""]
-    slots = slot_counts(tokens)
-    first = np.append(0, slots[kind_of].cumsum())
+class Folds(NamedTuple):
+    """For each part of a line, which is that line's head and one of its fields."""
 
+    line: Ints
+    head_slots: Ints
+    # The numbers of the fields in between.
+    skipped: Ints
+
+
+class Parts(NamedTuple):
+    shapes: list[bytes]
+    shape_of: Ints
+    first_number: Ints
+    folds: Folds
+
+
+def folded(tokens: Tokens) -> Parts:
+    kind_of, first = tokens.kind_of, tokens.first_number
     # A line is a head, then any loose fields, then its tail.
-    tails = np.flatnonzero(text[cuts[1:] - 1] == ord("\n"))
-    fixed = np.where(_loose(kinds, kind_of), 0, np.arange(1, len(cuts)))
-    starts = np.append(0, tails[:-1] + 1)
-    fixed[starts] = starts + 1
-    fields = np.maximum.accumulate(fixed)[tails]
-    head_of, heads = arrow.numbered(arrow.stretches(text, bounds[:-1], cuts[fields]))
-    is_folded = arrow.matches(heads, _HEAD)[head_of] & (fields < tails)
-    is_folded &= (tails - fields <= MAX_METRICS) & (first[fields] - first[starts] <= MAX_HEAD_SLOTS)
-    is_folded &= cuts[fields] - bounds[:-1] <= MAX_HEAD_BYTES
+    starts, tails = tokens.lines[:-1], tokens.lines[1:] - 1
+    is_fixed = ~_loose(tokens.kinds, kind_of)
+    is_fixed[starts] = True
+    fixed = is_fixed.nonzero()[0]
+    fields = fixed.take(fixed.searchsorted(tails, "right") - 1) + 1
+    head_of, heads = _heads(tokens, fields)
+    fits = arrow.matches(heads, _HEAD) & (np.diff(arrow.contents(heads)[1]) <= MAX_HEAD_BYTES)
+    is_folded = fits.take(head_of) & (fields < tails) & (tails - fields <= MAX_METRICS)
+    is_folded &= first.take(fields) - first.take(starts) <= MAX_HEAD_SLOTS
     if not is_folded.all():
+        # Such a line is all head, and has one empty field.
         fields = np.where(is_folded, fields, tails + 1)
-        head_of, heads = arrow.numbered(arrow.stretches(text, bounds[:-1], cuts[fields]))
+        head_of, heads = _heads(tokens, fields)
 
     parts = np.where(is_folded, tails - fields, 1)
-    line, field = np.repeat(np.arange(len(tails)), parts), ranges(fields, parts)
-    kind = np.where(is_folded[line], np.append(kind_of, 0)[field], len(tokens) - 1)
-    shape_of, examples = distinct(head_of[line] * len(tokens) + kind)
-
-    firsts = np.column_stack((first[starts][line], first[field]))
-    counts = np.column_stack(((first[fields] - first[starts])[line], slots[kind]))
-    head_texts: list[bytes] = heads.to_pylist()
+    line, field = items_of(fields, parts)
+    field_texts, head_texts = [b"", *tokens.texts], heads.to_pylist()
+    kind = (kind_of.take(field, mode="clip") + 1) * is_folded.take(line)
+    shape_of, examples = distinct((head_of * len(field_texts)).take(line) + kind)
     pairs = zip(head_of[line[examples]].tolist(), kind[examples].tolist(), strict=True)
-    joined = [_joined(head_texts[head], tokens[own]) for head, own in pairs]
-    return Grouped(joined, shape_of, ranges(firsts.ravel(), counts.ravel()))
+    joined = [_joined(head_texts[head], field_texts[own]) for head, own in pairs]
+    head_start, head_end = first.take(starts).take(line), first.take(fields).take(line)
+    folds = Folds(line, head_end - head_start, first.take(field) - head_end)
+    return Parts(joined, shape_of, head_start, folds)
 
 
-def _cuts(text: Bytes) -> Ints:
-    """The bounds of the tokens: each ends a line, or with a number that is in no name."""
-    ends = np.flatnonzero((text == 0) | (text == ord("\n")))
-    is_total = (text[ends - 1] == ord("/")) & (text.take(ends - 2, mode="clip") == 0)
-    return np.append(0, ends[_BEFORE_A_VALUE[text[ends - 1]] | is_total | (text[ends] != 0)] + 1)
+def _heads(tokens: Tokens, ends: Ints) -> tuple[Ints, pa.Array]:
+    """Which head each line has, and the heads."""
+    head_of, examples = tokens.distinct(tokens.lines[:-1], ends)
+    return head_of, tokens.joined(tokens.lines[examples], ends[examples])
 
 
 def _loose(kinds: pa.Array, kind_of: Ints) -> Mask:
     """The tokens that mean the same alone. In `val_loss 1 acc 2`, `acc` needs `val_loss`."""
     loose = arrow.matches(kinds, f"{_FIELD}|{_TAIL}") & ~arrow.matches(kinds, _NOT_FOLDED)
     passes_on, takes = arrow.matches(kinds, _HELD_OUT), ~arrow.matches(kinds, _OWN_SPLIT)
-    found: Mask = loose[kind_of]
-    found[:-1] &= ~(passes_on[kind_of[:-1]] & takes[kind_of[1:]])
+    found: Mask = loose.take(kind_of)
+    found[:-1] &= ~(passes_on.take(kind_of[:-1]) & takes.take(kind_of[1:]))
     return found
 
 

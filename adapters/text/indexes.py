@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from itertools import repeat
-from typing import NamedTuple
 
 import numpy as np
 
@@ -14,18 +13,6 @@ from tlsync.model import Ints
 
 # What stands in a shape for a number.
 SLOT = b"\0"
-
-
-class Grouped(NamedTuple):
-    shapes: list[bytes]
-    # For each line, which of `shapes` it has.
-    shape_of: Ints
-    # Line by line, which of the block's numbers fill the slots. None if all do, in order.
-    numbers: Ints | None = None
-
-    @property
-    def slots(self) -> int:
-        return int(np.count_nonzero(np.frombuffer(b"".join(self.shapes), np.uint8) == 0))
 
 
 def slot_counts(shapes: Sequence[bytes]) -> Ints:

@@ -62,7 +62,7 @@ def _add(store: Store, texts: dict[str, list[str | None]], first_line: int) -> N
         )
         for kind in range(8)
     ]
-    rows = store.add_lines(np.array(forms)[kinds], first_line)
+    rows = store.add_lines(np.array(forms)[kinds], first_line).of_line
     for name, own in found.items():
         what = _ROLES.get(name) or Metric(name, split_of(name))
         for kind, form in enumerate(forms):

@@ -4,15 +4,16 @@ from __future__ import annotations
 
 from collections import defaultdict
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
 from tlsync.adapters.bulk.growing import Growing
 from tlsync.adapters.text.layout import Form, Metric, Role
-from tlsync.adapters.text.records import Points, Records
+from tlsync.adapters.text.records import Points, Records, first_of_each
 from tlsync.errors import ReadError
 from tlsync.fragment import MAX_METRICS
-from tlsync.model import Floats, Ints
+from tlsync.model import Floats, Ints, Mask
 
 # With more tags than this on one metric, the words around it are free text.
 MAX_TAGS = 16
@@ -38,6 +39,12 @@ class _Column:
         if len(self) == records:
             return Points(self.values.array)
         return Points(self.values.array, self.rows.array if self.rows else np.arange(len(self)))
+
+
+class Rows(NamedTuple):
+    # Each line's row among the records of its form, and whether an earlier line began that record.
+    of_line: Ints
+    continues: Mask
 
 
 class Store:
@@ -76,12 +83,18 @@ class Store:
         self._tags.clear()
         return True
 
-    def add_lines(self, form_of: Ints, first_line: int) -> Ints:
-        """Note each line's form (-1 for none), and give its row among the records of that form."""
-        rows = np.zeros(len(form_of), np.int64)
+    def add_lines(self, form_of: Ints, first_line: int, printed_on: Ints | None = None) -> Rows:
+        """Note each line's form, or -1. Those of one form `printed_on` one line are one record."""
+        rows = Rows(np.zeros(len(form_of), np.int64), np.zeros(len(form_of), bool))
         for form in np.bincount(form_of + 1)[1:].nonzero()[0].tolist():
             at, lines = (form_of == form).nonzero()[0], self._lines[form]
-            rows[at] = np.arange(len(lines), len(lines) + len(at))
+            if printed_on is None:
+                rows.of_line[at] = np.arange(len(lines), len(lines) + len(at))
+            else:
+                opens = first_of_each(printed_on.take(at))
+                rows.of_line[at] = opens.cumsum() + (len(lines) - 1)
+                rows.continues[at] = ~opens
+                at = at.compress(opens)
             lines.extend(at + first_line)
         return rows
 

@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 from text_logs import SAMPLES, fragments, only, points
 
 from tlsync.adapters.text.shapes import shaped
+from tlsync.adapters.text.tokens import by_field, by_line
 from tlsync.errors import NotALog, ReadError
 
 TEXTS = [path.read_bytes() for path in SAMPLES]
@@ -59,11 +60,23 @@ def test_values_are_read_as_printed(values, form, joint, gap):
     assert read["train/top5"] == dict.fromkeys(range(len(values)), 0.5)
 
 
+@given(damaged())
+def test_a_line_cut_into_fields_has_the_shape_and_numbers_of_the_whole(text):
+    lines, fields = by_line(text + b"\n"), by_field(text + b"\n")
+    joined = fields.joined(fields.lines[:-1], fields.lines[1:])
+    assert joined.to_pylist() == [lines.texts[kind] for kind in lines.kind_of]
+    np.testing.assert_array_equal(fields.edges, lines.edges)
+
+
+def numbers_of(piece):
+    return {number for line in range(len(piece.shape_of)) for number in piece.spelled(line)}
+
+
 @given(
     st.lists(st.sampled_from([*"\n\r =:,/[]-'a", "step", "loss", "val_", "1", "2.5"]), max_size=40)
 )
 def test_folding_keeps_every_number_in_a_slot(words):
-    block = "".join(words).encode() + b"\n"
+    numbered = (word.replace("1", str(place)) for place, word in enumerate(words))
+    block = "".join(numbered).encode() + b"\n"
     whole, folded = shaped(block), shaped(block, fold=True)
-    assert set(folded.starts.tolist()) == set(whole.starts.tolist())
-    assert folded.first_number[-1] == len(folded.starts)
+    assert numbers_of(folded) == numbers_of(whole)

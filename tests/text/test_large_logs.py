@@ -84,6 +84,12 @@ def test_free_text_does_not_take_a_split_from_the_names_after_it():
     assert read["eval/accuracy"] == dict.fromkeys(range(0, 1000, 9), 0.25)
 
 
+def test_of_a_name_twice_on_a_folded_line_the_last_value_counts():
+    rng = random.Random(0)
+    text = "".join(f"step={n} loss=0.5 acc=0.25 acc=0.75 sample {word(rng)}\n" for n in range(1000))
+    assert points(only(text))["train/accuracy"] == dict.fromkeys(range(1000), 0.75)
+
+
 def test_too_many_metrics_are_refused(monkeypatch):
     monkeypatch.setattr("tlsync.adapters.text.store.MAX_METRICS", 10)
     lines = (f"step {step} loss_{n} 0.5\n" for step in range(2) for n in range(40))
@@ -116,7 +122,7 @@ def test_a_file_is_read_the_same_after_another_of_its_shape():
 
 def test_a_long_head_is_not_repeated_for_each_field():
     line = b"1 " * 5000 + b"step 1" + b" a=1" * 5000 + b"\n"
-    assert len(shaped(line, fold=True).starts) == 10_001
+    assert len(shaped(line, fold=True).shape_of) == 1
 
 
 def test_only_the_first_rank_of_many_is_stored():
