@@ -2,6 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from contextvars import copy_context
 from itertools import islice
 from typing import TypeVar
 
@@ -10,14 +11,14 @@ import numpy as np
 THREADS = 2
 # Starting a thread takes longer than reading most logs.
 WITHOUT_THREADS = 2
-REUSED_BYTES = 30 * 1024**2
+REUSED_BYTES = 16 * 1024**2
 
 Piece = TypeVar("Piece")
 Result = TypeVar("Result")
 
 
 def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Iterator[Result]:
-    """Like `map`, for work that needs little of the GIL."""
+    """Like `map`, for work that needs little of the GIL. It runs under the caller's `errstate`."""
     pieces = iter(pieces)
     yield from map(work, islice(pieces, WITHOUT_THREADS))
     if not (first := list(islice(pieces, THREADS))):
@@ -28,8 +29,8 @@ def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Itera
     # this one, which is never touched, each piece would fault in all its pages again.
     np.empty(REUSED_BYTES, np.uint8)
     with ThreadPoolExecutor(THREADS) as pool:
-        pending = deque(pool.submit(work, piece) for piece in first)
+        pending = deque(pool.submit(copy_context().run, work, piece) for piece in first)
         for piece in pieces:
-            pending.append(pool.submit(work, piece))
+            pending.append(pool.submit(copy_context().run, work, piece))
             yield pending.popleft().result()
         yield from (future.result() for future in pending)

@@ -1,11 +1,8 @@
-"""Many stretches of one buffer, which are in order and do not overlap, handled in bulk."""
+"""Stretches of one buffer, which are in order and do not touch: as a mask, and as positions."""
 
-import msgspec
 import numpy as np
 
-from tlsync.model import Bytes, Floats, Ints, Mask
-
-_NUMBERS = msgspec.json.Decoder(list[float])
+from tlsync.model import Ints, Mask
 
 
 def covered(starts: Ints, ends: Ints, size: int) -> Mask:
@@ -17,9 +14,14 @@ def covered(starts: Ints, ends: Ints, size: int) -> Mask:
     return np.repeat(is_stretch, np.diff(edges))
 
 
-def json_numbers(codes: Bytes, starts: Ints, ends: Ints) -> Floats:
-    """The number in each, or ValueError. The byte after each becomes the comma of a JSON list."""
-    listed = codes[covered(starts, ends + 1, len(codes))]
-    listed[np.cumsum(ends + 1 - starts) - 1] = ord(",")
-    numbers = _NUMBERS.decode(b"[%b]" % listed[:-1].tobytes())
-    return np.fromiter(numbers, np.float64, len(numbers)).reshape(len(starts))
+def edges_of(inside: Mask) -> Mask:
+    """The first byte of each stretch, and the first behind it."""
+    edges = np.empty_like(inside)
+    edges[:1] = inside[:1]
+    np.not_equal(inside[1:], inside[:-1], out=edges[1:])
+    return edges
+
+
+def bounds_after(ends: Mask) -> Ints:
+    """0, and the position behind each of `ends`."""
+    return np.concatenate(([0], ends.nonzero()[0] + 1))

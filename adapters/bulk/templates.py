@@ -18,7 +18,7 @@ class Templates:
     # For each line, which template it has.
     of_line: Ints
 
-    def spread(self, marks: Mask | Bytes) -> Mask:
+    def spread(self, marks: Mask) -> Mask:
         """From a mark for each byte of the templates to one for each byte of the lines."""
         by_template = arrow.strings(marks.view(np.uint8), self.bounds)
         return arrow.contents(arrow.take(by_template, self.of_line))[0].view(np.bool_)

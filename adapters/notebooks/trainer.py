@@ -60,7 +60,7 @@ def trainer_fragment(table: HtmlTable, text: bytes) -> Fragment:
     if progress:
         _add_progress(fragment, progress)
     if total := BANNER_TOTAL.search(text):
-        fragment.params |= parse_banner(text, total.start(), 0).numbers
+        fragment.params |= parse_banner(text, total.start()).numbers
     _add_results(fragment, text)
     return fragment
 

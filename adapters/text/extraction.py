@@ -81,4 +81,4 @@ def _one_a_row(lines: Ints, rows: Ints, terms: Floats) -> tuple[Ints, Floats]:
     opens = first_of_each(lines)
     rows, values = rows[opens], np.bincount(opens.cumsum(), terms)[1:]
     last = last_of_each(rows)
-    return rows[last], values[last]
+    return rows[last], values[last].astype(float, copy=False)

@@ -10,6 +10,7 @@ import pyarrow as pa
 
 from tlsync.adapters.bulk import arrow
 from tlsync.adapters.bulk.grouping import ranges
+from tlsync.adapters.bulk.stretches import bounds_after, edges_of
 from tlsync.adapters.bulk.templates import templates_of
 from tlsync.adapters.text.indexes import SLOT, first_places, slot_counts
 from tlsync.adapters.text.marks import MARGIN, in_numbers, in_padding
@@ -41,7 +42,7 @@ class Tokens:
     def lines(self) -> Ints:
         """Each line's first token, and the end."""
         text, bounds = arrow.contents(self.kinds)
-        return _bounds((text.take(bounds[1:] - 1) == _LF).take(self.kind_of))
+        return bounds_after((text.take(bounds[1:] - 1) == _LF).take(self.kind_of))
 
     def distinct(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
         """Numbers these stretches of tokens like `indexes.distinct`."""
@@ -76,12 +77,8 @@ def by_field(block: bytes) -> Tokens:
 
 def lines_repeat(sample: bytes) -> bool:
     """Whether most of the text is lines that differ from an earlier one only in their digits."""
-    templates = templates_of(np.frombuffer(sample, np.uint8), _bounds(_line_ends(sample)))
+    templates = templates_of(np.frombuffer(sample, np.uint8), bounds_after(_line_ends(sample)))
     return 2 * len(templates.text) < len(sample)
-
-
-def _bounds(ends: Mask) -> Ints:
-    return np.concatenate(([0], ends.nonzero()[0] + 1))
 
 
 def _line_ends(block: bytes) -> Mask:
@@ -108,12 +105,12 @@ def _plain_field_ends(block: bytes) -> Mask:
 def _field_bounds(text: Bytes) -> Ints:
     ends = np.flatnonzero(text == 0)
     is_total = (text[ends - 1] == ord("/")) & (text.take(ends - 2, mode="clip") == 0)
-    return ends[_BEFORE_A_VALUE[text[ends - 1]] | is_total] + 1
+    return ends.compress(_BEFORE_A_VALUE[text[ends - 1]] | is_total) + 1
 
 
 def _without_numbers(block: bytes, ends: Mask) -> tuple[pa.Array, Ints, Ints]:
     """Cuts `block` after `ends`. Gives texts, which of them each stretch has, and the edges."""
-    templates = templates_of(np.frombuffer(block, np.uint8), _bounds(ends))
+    templates = templates_of(np.frombuffer(block, np.uint8), bounds_after(ends))
     plain = np.frombuffer(templates.text.replace(SLOT, b" ").replace(b"\r", b"\n"), np.uint8)
     # Now that no CR is left, one keeps each template's numbers apart from the next's.
     apart = np.insert(plain, templates.bounds[1:], _CR)
@@ -122,16 +119,9 @@ def _without_numbers(block: bytes, ends: Mask) -> tuple[pa.Array, Ints, Ints]:
     inside, padding = in_numbers(codes)[own], in_padding(codes, ascii_only=templates.text.isascii())
 
     # Of each number one byte stays, as a SLOT.
-    kept = ~(inside | padding[own]) | _changes(inside)
+    kept = ~(inside | padding[own]) | edges_of(inside)
     rest = arrow.compress(apart * (~inside).view(np.uint8), kept)
     gaps = (rest == _CR).nonzero()[0]
     texts = arrow.stretches(rest, np.append(0, gaps[:-1] + 1), gaps)
-    edges = _changes(templates.spread(arrow.compress(inside.view(np.uint8), apart != _CR)))
+    edges = edges_of(templates.spread(inside[apart != _CR]))
     return texts, templates.of_line, edges.nonzero()[0]
-
-
-def _changes(marks: Mask) -> Mask:
-    changes = np.empty_like(marks)
-    changes[0] = marks[0]
-    np.not_equal(marks[1:], marks[:-1], out=changes[1:])
-    return changes

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from tlsync.adapters.bulk import arrow
 from tlsync.adapters.bulk.grouping import grouped
-from tlsync.adapters.bulk.stretches import json_numbers
 from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans
 from tlsync.errors import ReadError
 from tlsync.model import Floats, Ints, Mask
@@ -115,6 +115,6 @@ def _json_numbers(texts: Spans) -> Iterator[tuple[Ints, Floats]]:
         found = (strings == spelling.encode()) | (strings == f'"{spelling}"'.encode())
         yield others.owners[found], np.full(found.sum(), float(spelling))
     try:
-        yield finite.owners, json_numbers(finite.data, finite.starts, finite.ends)
+        yield finite.owners, arrow.floats(arrow.stretches(finite.data, finite.starts, finite.ends))
     except ValueError as error:
         raise ReadError("its history has a value that is not JSON") from error

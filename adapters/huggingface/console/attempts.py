@@ -12,8 +12,9 @@ import numpy as np
 
 from tlsync.adapters.huggingface.console.bars import Frames, redrawn_bars, restarts
 from tlsync.adapters.huggingface.console.copies import EPOCH_ROUNDING, RELATIVE_ROUNDING, once_each
+from tlsync.adapters.huggingface.console.page import Marks
 from tlsync.adapters.huggingface.console.printed import Banner
-from tlsync.adapters.huggingface.console.transcript import Lines, Marks, Transcript
+from tlsync.adapters.huggingface.console.transcript import Lines, Transcript
 from tlsync.adapters.huggingface.records import Kind
 from tlsync.adapters.huggingface.steps.epochs import Epochs
 from tlsync.adapters.huggingface.steps.puzzle import first_of_events

@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
 from itertools import pairwise
+from typing import NamedTuple
 
 import numpy as np
 
@@ -63,25 +64,34 @@ class Frames:
         return int(self.position[0] if self.blanked_at[0] < 0 else self.blanked_at[0])
 
 
-class FrameSampler:
-    """Keeps the few frames that can be evidence. A log may have millions."""
+class Sample(NamedTuple):
+    """The few frames of a block that can be evidence. A log may have millions."""
 
+    # Position, count, total and seconds, as rows.
+    frames: Ints
+    blanks: Ints
+
+
+def sample_of(block: Block, after: Ints, before: list[int]) -> Sample:
+    """The frames next to those places in `block`, and next to blankings and new bars."""
+    if b"%" not in block.text:
+        return Sample(np.empty((4, 0), np.int64), np.empty(0, np.int64))
+    blanks, starts = _blanks(block), _bar_starts(block.text)
+    places = np.concatenate([[0, *starts], after, blanks])
+    earlier = _last_before(block.text, [*before, *starts, len(block.text)])
+    return Sample(_first_after(block, np.append(places, np.fromiter(earlier, np.int64))), blanks)
+
+
+class FrameCollector:
     def __init__(self) -> None:
         self._columns = [Growing() for _ in range(4)]
         self._blanks = Growing()
 
-    def add(self, block: Block, offset: int, after: Ints, before: list[int]) -> None:
-        """Keep the frames next to those places in `block`, and next to blankings and new bars."""
-        if b"%" not in block.text:
-            return
-        blanks, starts = _blanks(block), _bar_starts(block.text)
-        places = np.concatenate([[0, *starts], after, blanks])
-        earlier = _last_before(block.text, [*before, *starts, len(block.text)])
-        frames = _first_after(block, np.append(places, np.fromiter(earlier, np.int64)))
-        frames[0] += offset
-        for column, numbers in zip(self._columns, frames, strict=True):
+    def add(self, sample: Sample, offset: int) -> None:
+        position, *others = sample.frames
+        for column, numbers in zip(self._columns, (position + offset, *others), strict=True):
             column.extend(numbers)
-        self._blanks.extend(blanks + offset)
+        self._blanks.extend(sample.blanks + offset)
 
     def finish(self) -> Frames:
         position, count, total, seconds = (column.array for column in self._columns)

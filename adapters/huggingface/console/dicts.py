@@ -4,27 +4,27 @@ Their plain numbers are lifted out in bulk. What remains of a dict is its shape,
 """
 
 import re
-from itertools import repeat
 from typing import NamedTuple
 
 import numpy as np
+import pyarrow as pa
 
-from tlsync.adapters.bulk.stretches import covered, json_numbers
+from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.stretches import covered, edges_of
+from tlsync.adapters.bulk.templates import templates_of
 from tlsync.adapters.huggingface.console.printed import parse_dicts
-from tlsync.adapters.huggingface.console.spans import Block, distinct
+from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.records import Cells, Entry
 from tlsync.model import Bytes, Floats, Ints
 
 MAX_DEPTH = 3
-_SLOT = b"\1"
+_SLOT = b"\0"
 # A shape is parsed with 1e280 for its first number, 2e280 for its second, and so on.
 _STAND_IN, _STAND_IN_UNIT = b"%de280", 1e280
-# These are compiled only for a log that needs them.
-_NUMBER = rb"-?(?:0|[1-9]\d{0,40})(?:\.\d+)?(?:e(?:-\d+|\+?\d\d?))?"
+_NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
 # Nothing but keys and values, so no other output came between its lines. `pprint`, which sorts the
 # epoch to the front, shows copies of what the Trainer has printed.
 _WRAPPED = rb"\{(?! *'epoch')(?: *'[^']{1,200}' *: *[^\s,}]{1,60} *[,}])+"
-_INNER_BREAK = rb"\n(?!\{)"
 
 
 class Dicts(NamedTuple):
@@ -47,9 +47,13 @@ class Dicts(NamedTuple):
 
 def dicts_in(block: Block) -> Dicts:
     starts, ends, any_wrapped = _braced(block)
-    joined = block.joined(starts, ends).replace(_SLOT, b" ")
-    rest, numbers = _lift_numbers(re.sub(_INNER_BREAK, b"", joined) if any_wrapped else joined)
-    texts, shape = distinct(rest)
+    text, bounds = block.joined(starts, ends)
+    if any_wrapped:
+        breaks = np.flatnonzero(text == ord("\n"))
+        text, bounds = np.delete(text, breaks), bounds - breaks.searchsorted(bounds)
+    rest, numbers = _lift_numbers(text, bounds)
+    shape, distinct = arrow.numbered(rest)
+    texts: list[bytes] = distinct.to_pylist()
     slots = [text.count(_SLOT) for text in texts]
     shapes = parse_dicts(list(map(_with_stand_ins, texts, slots)))
     first_number = np.cumsum(np.append(0, np.array(slots, np.int64)[shape]))
@@ -58,7 +62,7 @@ def dicts_in(block: Block) -> Dicts:
 
 def _braced(block: Block) -> tuple[Ints, Ints, bool]:
     """The outermost pairs of braces that hold a dict, and whether some are on different lines."""
-    braces = np.sort(np.append(block.places(b"{"), block.places(b"}")), kind="stable")
+    braces = block.places(b"{}")
     closed_at = np.zeros(len(braces), np.int64)
     opens, line = block.codes[braces] == ord("{"), block.line_of(braces)
     unpaired = np.arange(len(braces))
@@ -80,19 +84,21 @@ def _braced(block: Block) -> tuple[Ints, Ints, bool]:
     return starts[is_outermost], ends[is_outermost], bool(len(wrapped))
 
 
-def _lift_numbers(text: bytes) -> tuple[bytes, Floats]:
-    """`text` with a slot for each number outside its keys, and those numbers."""
-    codes = np.frombuffer(text, np.uint8).copy()
-    starts, ends = _numbers_in(codes)
-    try:
-        numbers = json_numbers(codes, starts, ends)
-    except ValueError:
-        matches = map(re.compile(_NUMBER).fullmatch, repeat(text), starts.tolist(), ends.tolist())
-        plain = np.fromiter(map(bool, matches), bool)
-        starts, ends = starts[plain], ends[plain]
-        numbers = json_numbers(codes, starts, ends)
-    codes[starts] = ord(_SLOT)
-    return codes[~covered(starts + 1, ends, len(codes))].tobytes(), numbers
+def _lift_numbers(text: Bytes, bounds: Ints) -> tuple[pa.Array, Floats]:
+    """The dicts with a slot for each number outside their keys, and those numbers."""
+    templates = templates_of(text, bounds)
+    starts, ends = _numbers_in(np.frombuffer(templates.text, np.uint8))
+    inside = templates.spread(covered(starts, ends, len(templates.text)))
+    is_edge = edges_of(inside)
+    edges = is_edge.nonzero()[0]
+    numbers = arrow.floats(arrow.stretches(text, edges[::2], edges[1::2]))
+
+    # Of each number one byte stays.
+    outside = ~inside
+    rest = arrow.compress(text * outside.view(np.uint8), outside | is_edge)
+    dropped = np.append(0, (ends - starts - 1).cumsum())[starts.searchsorted(templates.bounds)]
+    sizes = np.diff(templates.bounds - dropped).take(templates.of_line)
+    return arrow.strings(rest, np.append(0, sizes.cumsum())), numbers
 
 
 def _numbers_in(codes: Bytes) -> tuple[Ints, Ints]:
@@ -100,12 +106,12 @@ def _numbers_in(codes: Bytes) -> tuple[Ints, Ints]:
     digit = codes - np.uint8(ord("0")) < 10
     inside = digit | (codes == ord(".")) | (codes == ord("-")) | (codes == ord("+"))
     inside[1:-1] |= (codes[1:-1] | 0x20 == ord("e")) & digit[:-2] & inside[2:]
-    edges = np.flatnonzero(inside[1:] != inside[:-1]) + 1
+    edges = edges_of(inside).nonzero()[0]
     starts, ends = edges[::2], edges[1::2]
     in_a_word = (codes[starts - 1] | 0x20) - np.uint8(ord("a")) < 26
     quotes = np.append(np.flatnonzero((codes == ord("'")) | (codes == ord('"'))), -1)
     in_a_key = codes[quotes[np.searchsorted(quotes[:-1], ends)] + 1] == ord(":")
-    kept = digit[ends - 1] & ~in_a_word & ~in_a_key
+    kept = arrow.matches(arrow.stretches(codes, starts, ends), _NUMBER) & ~in_a_word & ~in_a_key
     return starts[kept], ends[kept]
 
 

@@ -95,7 +95,7 @@ def parse_table(match: re.Match[bytes]) -> Entry:
     return entry
 
 
-def parse_banner(block: bytes, at: int, position: int) -> Banner:
+def parse_banner(block: bytes, at: int) -> Banner:
     """The banner whose total is at `at`. Most fields stand above the total, a few below."""
     above, below = block[max(0, at - _BANNER_BYTES) : at], block[at : at + _BANNER_BYTES // 4]
     clock = CLOCK.search(above.rpartition(b"\n")[2])
@@ -105,9 +105,7 @@ def parse_banner(block: bytes, at: int, position: int) -> Banner:
         field = re.compile(label + rb" = (\d[\d,]{0,25})")
         if found := field.search(below if name == "total_steps" else above + below):
             numbers[name] = int(found[1].replace(b",", b""))
-    return Banner(
-        position, numbers, float(unix_times(np.array([clock[0]]))[0]) if clock else np.nan
-    )
+    return Banner(at, numbers, float(unix_times(np.array([clock[0]]))[0]) if clock else np.nan)
 
 
 def unix_times(stamps: NDArray[np.bytes_]) -> Floats:

@@ -1,14 +1,11 @@
 """Stretches of a block's text, handled in bulk. Many look alike, and each look is parsed once."""
 
-from collections import defaultdict
-from itertools import count
-
 import numpy as np
 from numpy.typing import NDArray
 
+from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.templates import templates_of
 from tlsync.model import Bytes, Ints
-
-_NO_DIGITS = bytes.maketrans(b"123456789", b"000000000")
 
 
 class Block:
@@ -17,24 +14,29 @@ class Block:
     def __init__(self, text: bytes) -> None:
         self.text = text
         self.codes: Bytes = np.frombuffer(text, np.uint8)
+        is_landmark = self.codes.view(np.int8) > ord("z")
+        is_landmark |= self.codes == ord("\n")
+        is_landmark |= self.codes == ord("%")
+        self._places = is_landmark.nonzero()[0]
+        self._landmarks = self.codes.take(self._places)
         self.line_ends = np.append(self.places(b"\n"), len(text))
 
-    def places(self, byte: bytes) -> Ints:
-        return np.flatnonzero(self.codes == ord(byte))
+    def places(self, landmarks: bytes) -> Ints:
+        """Of line feeds, percent signs or braces."""
+        wanted = np.logical_or.reduce([self._landmarks == byte for byte in landmarks])
+        return self._places.compress(wanted)
 
     def line_of(self, places: Ints) -> Ints:
         return np.searchsorted(self.line_ends, places)
 
-    def joined(self, starts: Ints, ends: Ints) -> bytes:
-        """The stretches, with a line feed between them."""
-        apart = np.ones(len(starts) + 1, bool)
-        apart[1:-1] = (starts[1:] != ends[:-1] + 1) | (self.codes[starts[1:] - 1] != ord("\n"))
-        spans = map(slice, starts[apart[:-1]].tolist(), ends[apart[1:]].tolist())
-        return b"\n".join(map(self.text.__getitem__, spans))
+    def joined(self, starts: Ints, ends: Ints) -> tuple[Bytes, Ints]:
+        """The stretches end to end, and their bounds."""
+        return arrow.contents(arrow.stretches(self.codes, starts, ends))
 
     def shapes(self, starts: Ints, ends: Ints) -> tuple[list[bytes], Ints]:
-        """What is different among stretches whose digits are all 0, and which of it each is."""
-        return distinct(self.joined(starts, ends).translate(_NO_DIGITS))
+        """The templates of the stretches, and which of them each has."""
+        templates = templates_of(*self.joined(starts, ends))
+        return arrow.strings(templates.text, templates.bounds).to_pylist(), templates.of_line
 
     def strings(self, starts: Ints, size: int) -> NDArray[np.bytes_]:
         everywhere: NDArray[np.bytes_] = np.ndarray(
@@ -49,11 +51,3 @@ class Block:
             at = ends - back
             values = values * 10 + (self.codes.take(at, mode="clip") & 0x0F) * (at >= starts)
         return values
-
-
-def distinct(joined: bytes) -> tuple[list[bytes], Ints]:
-    """The different lines of a text, and which of them each line is."""
-    numbers: dict[bytes, int] = defaultdict(count().__next__)
-    pieces = joined.split(b"\n") if joined else []
-    which = np.fromiter(map(numbers.__getitem__, pieces), np.int64, len(pieces))
-    return list(numbers), which
