@@ -17,6 +17,7 @@ from pyarrow._compute import (
     call_function,
 )
 
+from tlsync.adapters.bulk.grouping import grouped
 from tlsync.model import Bytes, Floats, Ints, Mask
 
 T = TypeVar("T", bound=np.generic)
@@ -74,6 +75,12 @@ def numbered(array: pa.Array) -> tuple[Ints, pa.Array]:
     """Each item's number, in order of first appearance, and the distinct items."""
     encoded = call_function("dictionary_encode", [array])
     return _numpy(encoded.indices, np.int32).astype(np.int64), encoded.dictionary
+
+
+def places_by_text(texts: pa.Array) -> dict[bytes, Ints]:
+    """Each distinct text's positions, in order of first appearance."""
+    numbers, distinct = numbered(texts)
+    return dict(zip(distinct.to_pylist(), grouped(numbers).values(), strict=True))
 
 
 def floats(texts: pa.Array) -> Floats:

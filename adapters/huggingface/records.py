@@ -13,11 +13,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from tlsync.adapters.bulk.grouping import grouped, ranges
-from tlsync.adapters.bulk.growing import Growing
+from tlsync.adapters.bulk.growing import Keyed
 from tlsync.adapters.huggingface.names import trainer_name
-from tlsync.errors import ReadError
 from tlsync.fingerprint import digest
-from tlsync.fragment import MAX_METRICS, Column
+from tlsync.fragment import Column
 from tlsync.model import Floats, Ints, Mask, locate
 
 Entry = dict[str, Any]
@@ -136,28 +135,16 @@ class Collector:
 
     def __init__(self) -> None:
         self._size = 0
-        self._by_key: dict[str, tuple[Growing, Growing]] = defaultdict(
-            lambda: (Growing(), Growing())
-        )
+        self._numbers = Keyed()
 
     def add(self, cells: Cells) -> None:
         rows = np.repeat(np.arange(len(cells.counts)) + self._size, cells.counts)
         self._size += len(cells.counts)
         for key, at in grouped(cells.key).items():
-            own_rows, values = self._by_key[cells.keys[key]]
-            own_rows.extend(rows[at])
-            values.extend(cells.values[at])
-            if len(self._by_key) > MAX_METRICS:
-                raise ReadError(f"it has more than the limit of {MAX_METRICS:,} metrics")
+            self._numbers.add(cells.keys[key], rows.take(at), cells.values.take(at))
 
     def finish(self) -> Records:
-        """Empties the collector. Keys of the same records share their rows."""
-        by_key = {}
-        shared: dict[int, Ints] = {}
-        for key in list(self._by_key):
-            rows, values = (column.array for column in self._by_key.pop(key))
-            by_key[key] = shared.setdefault(digest(rows), rows), values
-        return Records(self._size, by_key)
+        return Records(self._size, self._numbers.take())
 
 
 def numbers_in(entry: Entry) -> Iterator[tuple[str, float]]:

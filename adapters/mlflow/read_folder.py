@@ -22,6 +22,7 @@ from tlsync.files.file import File
 from tlsync.fragment import Fragment
 
 _STATUSES = {"3": "FINISHED", "4": "FAILED", "5": "KILLED"}
+_SHARED_OUT_BYTES = 1024**2
 _FIELDS = {"timestamp": pa.int64(), "value": pa.float64(), "step": pa.int64()}
 
 
@@ -110,13 +111,14 @@ def _texts(members: dict[str, File]) -> dict[str, str]:
 def _points(file: File) -> NDArray[np.void]:
     parts = [np.empty(0, POINT)]
     for block in file.blocks():
-        whole, _, rest = block.rpartition(b"\n")
-        if whole.strip():
+        end = block.rfind(b"\n") + 1
+        whole, rest = block[:end], block[end:]
+        if whole and not whole.isspace():
             parts.append(_parse(whole))
         if rest.strip():
             # Without its newline the last line may be cut, and a cut step is a smaller one.
             with suppress(ValueError):
-                last = _parse(rest)
+                last = _parse(rest + b"\n")
                 if len(rest.split()) > 2 and (last["step"][-1] >= parts[-1]["step"][-1:]).all():
                     parts.append(last)
     return np.concatenate(parts)
@@ -133,8 +135,8 @@ def _parse(text: bytes) -> NDArray[np.void]:
 
 def _three_fields(text: bytes) -> NDArray[np.void]:
     table = csv.read_csv(
-        pa.py_buffer(text + b"\n"),
-        csv.ReadOptions(column_names=list(_FIELDS), use_threads=False, block_size=len(text) + 1),
+        pa.py_buffer(text),
+        csv.ReadOptions(column_names=list(_FIELDS), use_threads=len(text) > _SHARED_OUT_BYTES),
         csv.ParseOptions(delimiter=" ", quote_char=False),
         csv.ConvertOptions(column_types=_FIELDS, null_values=[]),
     )

@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from itertools import groupby
 from typing import NamedTuple, TypeVar
 
@@ -56,16 +56,17 @@ class _KaggleEntry(msgspec.Struct):
     data: str = ""
 
 
-def notebook_cells(content: bytes) -> Iterator[Cell]:
+def notebook_cells(content: bytes) -> list[Cell]:
     notebook = _decode(content, _Notebook)
     cells = (cell for sheet in (notebook, *notebook.worksheets) for cell in sheet.cells)
-    return (_cell(number, cell.outputs) for number, cell in enumerate(cells, 1) if cell.outputs)
+    # As a list, so that the decoded lines are gone before any cell is read.
+    return [_cell(number, cell.outputs) for number, cell in enumerate(cells, 1) if cell.outputs]
 
 
-def kaggle_cells(content: bytes) -> Iterator[Cell]:
+def kaggle_cells(content: bytes) -> list[Cell]:
     """Kaggle's log does not say where a cell ends, so it is one."""
     entries = _decode(content, list[_KaggleEntry])
-    yield Cell(1, _transcript((entry.stream_name, entry.data) for entry in entries), [])
+    return [Cell(1, _transcript((entry.stream_name, entry.data) for entry in entries), [])]
 
 
 def _decode(content: bytes, shape: type[T]) -> T:
@@ -112,12 +113,14 @@ def _transcript(pieces: Iterable[tuple[str, str]]) -> bytes:
         if stream != "stdout":
             whole += [text.removesuffix("\n"), "\n"]
             continue
-        lines, newline, rest = text.rpartition("\n")
-        if newline:
-            whole += [*unfinished, lines, newline]
+        end = text.rfind("\n") + 1
+        rest = text[end:]
+        if end:
+            whole += [*unfinished, text[:end]]
             unfinished.clear()
         if _BAR.search(rest):
             whole += [rest, "\n"]
-        else:
+        elif rest:
             unfinished.append(rest)
-    return "".join([*whole, *unfinished, "\n"]).encode(errors="replace")
+    # One piece alone is not copied.
+    return "".join([*whole, *unfinished, "\n"] if unfinished else whole).encode(errors="replace")

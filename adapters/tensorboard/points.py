@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections import defaultdict
 from dataclasses import dataclass
 
 import numpy as np
 
+from tlsync.adapters.bulk.growing import Growing, check_metrics
 from tlsync.adapters.tensorboard.wire import Where
-from tlsync.errors import ReadError
-from tlsync.fragment import MAX_METRICS, Column
+from tlsync.fragment import Column
 from tlsync.model import Floats, Ints
 
 
@@ -33,28 +33,17 @@ class Points:
 
 class Collector:
     def __init__(self) -> None:
-        self._parts: dict[str, list[Points]] = {}
+        self._columns: dict[str, list[Growing]] = defaultdict(lambda: [Growing() for _ in range(4)])
 
     def add(self, name: str, points: Points) -> None:
         if len(points):
-            self._parts.setdefault(name, []).append(points)
-        if len(self._parts) > MAX_METRICS:
-            raise ReadError(f"it has more than the limit of {MAX_METRICS:,} distinct metrics")
+            own = points.steps, points.values, points.times, points.lines
+            for column, items in zip(self._columns[name], own, strict=True):
+                column.extend(items)
+        check_metrics(len(self._columns))
 
-    def take(self) -> dict[str, Points]:
-        """Empties the collector as it goes, so that only one metric is ever held twice."""
-        return {name: joined(self._parts.pop(name)) for name in list(self._parts)}
-
-
-def joined(parts: Sequence[Points]) -> Points:
-    if len(parts) == 1:
-        return parts[0]
-    return Points(
-        np.concatenate([part.steps for part in parts]),
-        np.concatenate([part.values for part in parts]),
-        np.concatenate([part.times for part in parts]),
-        np.concatenate([part.lines for part in parts]),
-    )
+    def points(self) -> dict[str, Points]:
+        return {name: Points(*(c.array for c in own)) for name, own in self._columns.items()}
 
 
 def without_reevaluation(metrics: dict[str, Points]) -> dict[str, Points]:

@@ -1,6 +1,5 @@
 """The framing of an event file: a length, its checksum, an event, its checksum."""
 
-import struct
 from collections.abc import Iterator
 from itertools import pairwise
 from typing import BinaryIO
@@ -15,6 +14,8 @@ from tlsync.model import Bytes, Ints
 BLOCK_BYTES = 2 * 1024**2
 MAX_RECORD_BYTES = 2 * 1024**3  # protobuf's own limit
 HEADER_BYTES, FRAME_BYTES = 12, 16
+# What nearly every event begins with.
+_WALL_TIME_KEY = 0x09
 # The CRC32C of these four bytes is 0. XORed into a right checksum, they bring a running CRC back
 # to its start, so a block with any number of right checksums has a CRC of 0.
 _RESET = np.uint32(0x9BE09BAB)
@@ -43,8 +44,8 @@ class Records:
         while fresh := self._stream.read(max(BLOCK_BYTES, len(rest))):
             block = bytearray().join((rest, fresh, bytes(PADDING)))
             size = len(block) - PADDING
-            bounds = _bounds(block, size)
             data = np.frombuffer(block, np.uint8)
+            bounds = _bounds(data, size)
             intact, end = self._check(data, bounds)
             rest = bytes(block[end:size])
             self.offset += end
@@ -88,11 +89,27 @@ class Records:
         return True
 
 
-def _bounds(block: bytearray, size: int) -> Ints:
-    """Where each whole record starts, and where the last one ends."""
-    length_at = struct.Struct("<Q").unpack_from
-    bounds, at = [], 0
+def _bounds(data: Bytes, size: int) -> Ints:
+    """Where each whole record starts, and where the last one ends.
+
+    Each length leads to the next record. Likely starts that lead to each other are taken at once.
+    """
+    is_likely = data[HEADER_BYTES : HEADER_BYTES + size] == _WALL_TIME_KEY
+    # The high bytes of a length.
+    is_likely &= data[4 : 4 + size] == 0
+    is_likely &= data[7 : 7 + size] == 0
+    likely = is_likely.nonzero()[0]
+    lengths = unaligned(data, "<u8")
+    is_last = np.ones(len(likely), bool)
+    is_last[:-1] = lengths[likely[:-1]].view(np.int64) != np.diff(likely) - FRAME_BYTES
+    ends = np.flatnonzero(is_last) + 1
+    starts = np.append(0, ends)[:-1]
+    chains = dict(zip(likely[starts].tolist(), pairwise([0, *ends.tolist()]), strict=True))
+
+    found: list[Ints | list[int]] = []
+    at = 0
     while at <= size:
-        bounds.append(at)
-        at += length_at(block, at)[0] + FRAME_BYTES
-    return np.array(bounds, np.int64)
+        found.append(likely[slice(*chains[at])] if at in chains else [at])
+        at = int(found[-1][-1])
+        at += int(lengths[at]) + FRAME_BYTES
+    return np.concatenate(found)

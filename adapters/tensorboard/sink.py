@@ -73,7 +73,7 @@ class TensorBoardSink:
                         collector.add(tag, points)
         return {
             tag: _by_step(Series(points.steps, points.values, points.times))
-            for tag, points in collector.take().items()
+            for tag, points in collector.points().items()
         }
 
     def read_as_viewer(self, stored: Stored) -> dict[str, Series]:

@@ -19,10 +19,9 @@ MAX_FIELDS = 100_000
 
 VARINT, FIXED64, NESTED, FIXED32 = 0, 1, 2, 5
 _TOO_LONG = 2**40
-_FIXED_SIZES = np.array([0, 8, 0, _TOO_LONG, _TOO_LONG, 4, _TOO_LONG, _TOO_LONG])
-_LOW_BYTES = np.array([2 ** (8 * count) - 1 for count in range(9)], np.uint64)
+_FIXED_SIZES = {FIXED64: 8, FIXED32: 4}
 _LEADING_BYTES = np.tri(PADDING + 1, PADDING, -1, np.uint8) * np.uint8(0xFF)
-_HASH_FACTOR = np.uint64(0x9E3779B97F4A7C15)
+
 
 Where = slice | Mask | Ints
 
@@ -56,7 +55,7 @@ class Spans:
         return numbers
 
     def varints(self) -> Ints:
-        return _varints(self.data, self.starts)[0]
+        return _varints(self.data, self.starts)[0].astype(np.int64)
 
     def varint_sizes(self) -> Ints:
         return _varints(self.data, self.starts)[1] - self.starts
@@ -72,19 +71,6 @@ class Spans:
         view, bounds = self.data.data, zip(self.starts.tolist(), self.ends.tolist(), strict=True)
         return [str(view[start:end], "utf-8", "replace") for start, end in bounds]
 
-    def hashes(self) -> NDArray[np.uint64]:
-        words, left = unaligned(self.data, "<u8"), self.sizes
-        hashes, at, rows = left.astype(np.uint64) * _HASH_FACTOR, self.starts, np.arange(len(self))
-        result = np.empty_like(hashes)
-        while len(rows):
-            hashes = (hashes ^ (words[at] & _LOW_BYTES[np.minimum(left, 8)])) * _HASH_FACTOR
-            hashes ^= hashes >> 29
-            at, left = at + 8, left - 8
-            if not (more := left > 0).all():
-                result[rows] = hashes
-                hashes, at, left, rows = hashes[more], at[more], left[more], rows[more]
-        return result
-
     def fields(self) -> Fields:
         return Fields(self)
 
@@ -95,24 +81,29 @@ class Fields:
     def __init__(self, messages: Spans) -> None:
         self._none = messages[:0]
         self._found: dict[int, list[Spans]] = defaultdict(list)
-        data = messages.data
-        rest = Spans(data, messages.starts, messages.ends, np.arange(len(messages)))
+        rest = Spans(messages.data, messages.starts, messages.ends, np.arange(len(messages)))
         for _ in range(MAX_FIELDS):
             rest = rest.only(rest.starts < rest.ends)
             if not rest:
                 return
-            keys, starts, ends = _next_field(data, rest.starts)
-            whole = ends <= rest.ends
-            self._file(keys[whole], Spans(data, starts, ends, rest.owners).only(whole))
-            rest = Spans(data, ends, rest.ends, rest.owners)
+            rest = Spans(rest.data, self._take_one(rest), rest.ends, rest.owners)
         raise ReadError(f"a record has more than the limit of {MAX_FIELDS:,} fields")
 
-    def _file(self, keys: Ints, fields: Spans) -> None:
-        if len(keys) and (keys == keys[0]).all():
-            self._found[int(keys[0])].append(fields)
-        else:
-            for key, rows in grouped(keys).items():
-                self._found[key].append(fields[rows])
+    def _take_one(self, rest: Spans) -> Ints:
+        """Files the first field of each, and gives where those end."""
+        keys, after = _varints(rest.data, rest.starts)
+        if keys.min() == keys.max():
+            return self._file(int(keys[0]), Spans(rest.data, after, rest.ends, rest.owners))
+        for key, rows in grouped(keys).items():
+            own = Spans(rest.data, after[rows], rest.ends[rows], rest.owners[rows])
+            after[rows] = self._file(key, own)
+        return after
+
+    def _file(self, key: int, behind_key: Spans) -> Ints:
+        starts, ends = _content(behind_key.data, behind_key.starts, key & 7)
+        found = Spans(behind_key.data, starts, ends, behind_key.owners)
+        self._found[key].append(found.only(ends <= behind_key.ends))
+        return ends
 
     def get(self, number: int, kind: int = NESTED) -> Spans:
         parts = self._found.get(number << 3 | kind, [self._none])
@@ -148,26 +139,20 @@ def unaligned(data: Bytes, dtype: str) -> NDArray[Any]:
     return np.ndarray(len(data) - np.dtype(dtype).itemsize + 1, dtype, data, strides=(1,))
 
 
-def _next_field(data: Bytes, at: Ints) -> tuple[Ints, Ints, Ints]:
-    """The key of the field at each position, and where its content starts and ends."""
-    keys, starts = _varints(data, at)
-    kinds = keys & 7
-    ends = starts + _FIXED_SIZES.take(kinds)
-    nested, varint = kinds == NESTED, kinds == VARINT
-    if nested.all():
-        sizes, starts = _varints(data, starts)
-        return keys, starts, starts + (sizes & (_TOO_LONG - 1))
-    rows = np.flatnonzero(nested | varint)
-    sizes, after = _varints(data, starts[rows])
-    ends[rows] = after + (sizes & (_TOO_LONG - 1)) * nested[rows]
-    starts[rows] = np.where(nested[rows], after, starts[rows])
-    return keys, starts, ends
+def _content(data: Bytes, at: Ints, kind: int) -> tuple[Ints, Ints]:
+    """Where the content starts and ends of the fields whose keys end at these positions."""
+    if kind == NESTED:
+        sizes, starts = _varints(data, at)
+        return starts, starts + (sizes if sizes.itemsize == 1 else sizes & (_TOO_LONG - 1))
+    return at, _varints(data, at)[1] if kind == VARINT else at + _FIXED_SIZES.get(kind, _TOO_LONG)
 
 
-def _varints(data: Bytes, at: Ints) -> tuple[Ints, Ints]:
-    """The number at each position, and the position after it."""
-    byte = data.take(at)
-    numbers, ends = (byte & 0x7F).astype(np.int64), at + 1
+def _varints(data: Bytes, at: Ints) -> tuple[NDArray[Any], Ints]:
+    """The number at each position, as one byte if all are, and the position after it."""
+    byte, ends = data.take(at), at + 1
+    if byte.max(initial=0) < 0x80:
+        return byte, ends
+    numbers = (byte & 0x7F).astype(np.int64)
     for shift in range(7, 70, 7):
         more = byte >> 7
         if not more.any():

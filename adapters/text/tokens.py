@@ -105,7 +105,8 @@ def _plain_field_ends(block: bytes) -> Mask:
 def _field_bounds(text: Bytes) -> Ints:
     ends = np.flatnonzero(text == 0)
     is_total = (text[ends - 1] == ord("/")) & (text.take(ends - 2, mode="clip") == 0)
-    return ends.compress(_BEFORE_A_VALUE[text[ends - 1]] | is_total) + 1
+    bounds: Ints = ends[_BEFORE_A_VALUE[text[ends - 1]] | is_total] + 1
+    return bounds
 
 
 def _without_numbers(block: bytes, ends: Mask) -> tuple[pa.Array, Ints, Ints]:

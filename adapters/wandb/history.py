@@ -1,50 +1,69 @@
 """A run's history rows, as metrics on the trainer's step."""
 
+from __future__ import annotations
+
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.tensorboard.points import Collector, Points, without_reevaluation
+from tlsync.adapters.bulk.growing import Growing, Keyed
+from tlsync.adapters.tensorboard.points import Points, without_reevaluation
 from tlsync.adapters.tensorboard.wire import VARINT, Spans
-from tlsync.adapters.wandb.items import Items, Key
+from tlsync.adapters.wandb.items import Batch, Items, Key
 from tlsync.fragment import Fragment
-from tlsync.model import TimeBasis
+from tlsync.model import Ints, TimeBasis
 from tlsync.names import unused
 
 # Hugging Face's, Lightning's, and that of `sync_tensorboard` and many scripts.
 GLOBAL_STEPS = ("train/global_step", "trainer/global_step", "global_step")
 
 
+class Rows(NamedTuple):
+    items: Batch
+    # The step that a row states beside its items, or -1.
+    stated: Ints
+
+    @classmethod
+    def of(cls, rows: Spans) -> Rows:
+        fields, stated = rows.fields(), np.full(len(rows), -1)
+        steps = fields.get(2)
+        number = steps.fields().get(1, VARINT)
+        stated[steps.owners] = 0
+        stated[steps.owners[number.owners]] = number.varints()
+        return cls(Batch.of(fields.get(1)), stated)
+
+
 class History:
     def __init__(self) -> None:
-        self._items, self._collector = Items(), Collector()
+        self._items, self._numbers = Items(), Keyed()
+        self._steps, self._times = Growing(), Growing()
         self._names: dict[Key, str] = {}
         self._taken: set[str] = set()
-        self._rows = 0
 
-    def add(self, rows: Spans) -> None:
-        fields = rows.fields()
-        found = list(self._items.numbers(fields.get(1)))
-        lines = np.arange(len(rows)) + self._rows
-        steps, times = lines.copy(), np.full(len(rows), np.nan)
-        stated = fields.get(2)
-        number = stated.fields().get(1, VARINT)
-        steps[stated.owners] = 0
-        steps[stated.owners[number.owners]] = number.varints()
-        for key, at, values in found:
+    def add(self, rows: Rows) -> None:
+        done, count = len(self._steps), len(rows.stated)
+        steps = np.where(rows.stated < 0, np.arange(done, done + count), rows.stated)
+        times = np.full(count, np.nan)
+        for key, at, values in self._items.numbers(rows.items):
             if key == ("_step",):
                 steps[at] = values
             elif key == ("_timestamp",):
                 times[at] = values
-        for key, at, values in found:
-            if len(at) and not key[0].startswith("_"):
-                self._collector.add(
-                    self._name(key), Points(steps[at], values, times[at], lines[at])
-                )
-        self._rows += len(rows)
+            elif len(at) and not key[0].startswith("_"):
+                self._numbers.add(self._name(key), at + done, values)
+        self._steps.extend(steps)
+        self._times.extend(times)
 
     def fragment(self) -> Fragment:
-        metrics = self._collector.take()
+        by_name = self._numbers.take()
+        shared = {id(lines): lines for lines, _ in by_name.values()}
+        placed = {key: (self._steps.array[at], self._times.array[at]) for key, at in shared.items()}
+        metrics = {
+            name: Points(steps, values, times, lines)
+            for name, (lines, values) in by_name.items()
+            for steps, times in [placed[id(lines)]]
+        }
         fragment = Fragment(
             evidence="each history row carries its _step", time_basis=TimeBasis.CLOCK
         )

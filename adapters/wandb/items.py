@@ -1,14 +1,15 @@
 """The items of a history row: a key, and a value that is usually JSON text."""
 
+from __future__ import annotations
+
 import json
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from tlsync.adapters.bulk import arrow
-from tlsync.adapters.bulk.grouping import grouped
-from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans
+from tlsync.adapters.tensorboard.wire import FIXED64, PADDING, VARINT, Fields, Spans, spread
 from tlsync.errors import ReadError
 from tlsync.model import Floats, Ints, Mask
 from tlsync.params import MAX_DEPTH
@@ -27,39 +28,55 @@ def parsed(text: str) -> Any:
         return None
 
 
-class Items:
-    """Turns items into numbers by key, and learns on the way which keys are media."""
+class Batch(NamedTuple):
+    """What some items say, whatever came before them."""
 
-    def __init__(self) -> None:
-        self._keys: dict[int, Key] = {}
-        self.media: set[Key] = set()
+    items: Spans
+    values: Floats
+    is_number: Mask
+    # The values that are JSON objects. Their owners are indexes into `items`.
+    objects: Spans
+    # By the bytes of their key, the indexes of the items.
+    keyed: dict[bytes, Ints]
 
-    def numbers(self, items: Spans) -> Iterator[tuple[Key, Ints, Floats]]:
-        """Each key with the rows that have a number for it. A key may come more than once."""
+    @classmethod
+    def of(cls, items: Spans) -> Batch:
         fields = items.fields()
         texts = fields.get(VALUE_JSON)
-        values, is_number = _numbers(fields, len(items))
-        text_of = np.full(len(items), -1)
-        objects = np.flatnonzero(texts.numbers("u1") == ord("{"))
-        text_of[texts.owners[objects]] = objects
-        for key, at in self._by_key(items, fields):
-            if key and not any(key[:length] in self.media for length in range(1, len(key) + 1)):
-                plain, nested = at[is_number[at]], at[text_of[at] >= 0]
-                yield key, items.owners[plain], values[plain]
-                if len(nested):
-                    yield from self._inside(key, texts[text_of[nested]], items.owners[nested])
-
-    def _by_key(self, items: Spans, fields: Fields) -> list[tuple[Key, Ints]]:
+        objects = texts[np.flatnonzero(texts.data.take(texts.starts) == ord("{"))]
         # The fields of the key come first, so all of it is one stretch of bytes.
         ends = items.starts.copy()
         for part in fields.get(KEY), fields.get(NESTED_KEY):
             ends[part.owners] = part.ends
-        items_of = grouped(Spans(items.data, items.starts, ends, items.owners).hashes())
-        if new := [code for code in items_of if code not in self._keys]:
-            keys = keys_of(items[np.array([items_of[code][0] for code in new])])
+        keyed = arrow.places_by_text(arrow.stretches(items.data, items.starts, ends))
+        return cls(items, *_numbers(fields, len(items)), objects, keyed)
+
+
+class Items:
+    """Turns items into numbers by key, and learns on the way which keys are media."""
+
+    def __init__(self) -> None:
+        self._keys: dict[bytes, Key] = {}
+        self.media: set[Key] = set()
+
+    def numbers(self, batch: Batch) -> Iterator[tuple[Key, Ints, Floats]]:
+        """Each key with the rows that have a number for it. A key may come more than once."""
+        self._note_keys(batch)
+        owners, objects = batch.items.owners, batch.objects
+        object_of = spread(np.arange(len(objects)), objects.owners, len(owners), -1)
+        for code, at in batch.keyed.items():
+            key = self._keys[code]
+            if key and not any(key[:length] in self.media for length in range(1, len(key) + 1)):
+                plain = at[batch.is_number.take(at)]
+                yield key, owners.take(plain), batch.values.take(plain)
+                if objects and len(nested := at[object_of[at] >= 0]):
+                    yield from self._inside(key, objects[object_of[nested]], owners[nested])
+
+    def _note_keys(self, batch: Batch) -> None:
+        if new := [code for code in batch.keyed if code not in self._keys]:
+            keys = keys_of(batch.items[np.array([batch.keyed[code][0] for code in new])])
             self._keys.update(zip(new, keys, strict=True))
             self.media.update(key[:-1] for key in keys if key[-1:] == (_MEDIA,) and key[:-1])
-        return [(self._keys[code], at) for code, at in items_of.items()]
 
     def _inside(self, key: Key, objects: Spans, rows: Ints) -> Iterator[tuple[Key, Ints, Floats]]:
         """Older clients store a nested dict as one value."""

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from tlsync.adapters.tensorboard.wire import VARINT, Spans, descend
-from tlsync.adapters.wandb.history import History
+from tlsync.adapters.bulk.ahead import map_ahead
+from tlsync.adapters.tensorboard.wire import VARINT, Fields, Spans, descend
+from tlsync.adapters.wandb.history import History, Rows
 from tlsync.adapters.wandb.items import VALUE_JSON, keys_of, parsed
 from tlsync.adapters.wandb.log import Log
 from tlsync.errors import NotALog, ReadError
@@ -27,9 +28,8 @@ def read_run(file: File) -> Iterator[Fragment]:
     history, details = History(), _Details()
     with file.open() as stream, np.errstate(invalid="ignore"):
         log = Log(stream)
-        for records in log:
-            fields = records.fields()
-            history.add(fields.get(_HISTORY))
+        for fields, rows in map_ahead(_decoded, log):
+            history.add(rows)
             details.add(fields.get(_RUN), fields.get(_CONFIG), fields.get(_EXIT))
         fragment = history.fragment()
 
@@ -46,6 +46,11 @@ def read_run(file: File) -> Iterator[Fragment]:
         )
     if not fragment.columns:
         raise NotALog("a W&B run that logged no numbers")
+
+
+def _decoded(records: Spans) -> tuple[Fields, Rows]:
+    fields = records.fields()
+    return fields, Rows.of(fields.get(_HISTORY))
 
 
 def _claim_folder(file: File) -> None:

@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
-from typing import BinaryIO
+from dataclasses import dataclass, field, replace
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 
-from tlsync.adapters.bulk.grouping import grouped
+from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.ahead import map_ahead
 from tlsync.adapters.tensorboard import HPARAMS_TAG
 from tlsync.adapters.tensorboard.points import Collector, Points
 from tlsync.adapters.tensorboard.reading import settings
@@ -47,51 +48,69 @@ class EventFile:
 def parse(stream: BinaryIO) -> EventFile:
     parser = _Parser(EventFile(Records(stream)))
     with np.errstate(invalid="ignore"):  # widening a signalling NaN
-        for events in parser.file.records:
-            parser.add(events)
-    parser.file.scalars = parser.collector.take()
+        for batch in map_ahead(_Batch.of, parser.file.records):
+            parser.add(batch)
+    parser.file.scalars = parser.collector.points()
     return parser.file
 
 
-class _Parser:
-    def __init__(self, file: EventFile) -> None:
-        self.file, self.collector = file, Collector()
-        # By the tag's hash. Only a tag's first value need name its plugin.
-        self._tags: dict[int, tuple[str, str]] = {}
+class _Batch(NamedTuple):
+    """What a block's events say, whatever came before them."""
 
-    def add(self, events: Spans) -> None:
+    steps: Ints
+    session_logs: Spans
+    old_kinds: list[str]
+    values: Spans
+    # By tag: the indexes of its values, and the points of those that are numbers.
+    tagged: dict[bytes, tuple[Ints, Points]]
+
+    @classmethod
+    def of(cls, events: Spans) -> _Batch:
         fields, count = events.fields(), len(events)
         time, step = fields.get(1, FIXED64), fields.get(2, VARINT)
         times = spread(time.numbers("<f8"), time.owners, count, np.nan)
         steps = spread(step.varints(), step.owners, count)
-        self._add_restarts(fields.get(7), steps)
 
         summaries = fields.get(5)
         values = descend(summaries, 1)
         event_of = summaries.owners[values.owners]
         parts = values.fields()
         numbers, is_number = _numbers(parts, len(values))
-        self.file.others.update(kind for number, kind in _OLD_KINDS.items() if parts.get(number))
-        for tag, plugin, rows in self._by_tag(parts.get(1), values):
-            if plugin in ("", "scalars"):
-                rows = rows[is_number[rows]]
-                at = event_of[rows]
-                points = Points(steps[at], numbers[rows], times[at], at + self.file.lines)
-                self.collector.add(tag, points)
-            else:
-                self._add_other(tag, plugin, values[rows])
-        self.file.lines += count
+        tags, tagged = parts.get(1), {}
+        texts = arrow.stretches(tags.data, tags.starts, tags.ends)
+        for tag, places in arrow.places_by_text(texts).items():
+            rows = tags.owners[places]
+            scalars = rows[is_number[rows]]
+            at = event_of[scalars]
+            tagged[tag] = rows, Points(steps[at], numbers[scalars], times[at], at)
+        old_kinds = [kind for number, kind in _OLD_KINDS.items() if parts.get(number)]
+        return cls(steps, fields.get(7), old_kinds, values, tagged)
 
-    def _by_tag(self, tags: Spans, values: Spans) -> list[tuple[str, str, Ints]]:
-        """Each tag, its plugin, and the indexes of its values."""
-        rows_of = grouped(tags.hashes())
-        if new := [key for key in rows_of if key not in self._tags]:
-            firsts = tags[np.array([rows_of[key][0] for key in new])]
-            named = descend(values[firsts.owners], 9, 1, 1)
+
+class _Parser:
+    def __init__(self, file: EventFile) -> None:
+        self.file, self.collector = file, Collector()
+        # Only a tag's first value need name its plugin.
+        self._plugins: dict[bytes, str] = {}
+
+    def add(self, batch: _Batch) -> None:
+        self._add_restarts(batch.session_logs, batch.steps)
+        self.file.others.update(batch.old_kinds)
+        self._note_plugins(batch)
+        for tag, (rows, points) in batch.tagged.items():
+            name, plugin = tag.decode(errors="replace"), self._plugins[tag]
+            if plugin in ("", "scalars"):
+                self.collector.add(name, replace(points, lines=points.lines + self.file.lines))
+            else:
+                self._add_other(name, plugin, batch.values[rows])
+        self.file.lines += len(batch.steps)
+
+    def _note_plugins(self, batch: _Batch) -> None:
+        if new := [tag for tag in batch.tagged if tag not in self._plugins]:
+            firsts = batch.values[np.array([batch.tagged[tag][0][0] for tag in new])]
+            named = descend(firsts, 9, 1, 1)
             plugins = dict(zip(named.owners.tolist(), named.texts(), strict=True))
-            for index, (key, tag) in enumerate(zip(new, firsts.texts(), strict=True)):
-                self._tags[key] = tag, plugins.get(index, "")
-        return [(*self._tags[key], tags.owners[rows]) for key, rows in rows_of.items()]
+            self._plugins |= {tag: plugins.get(index, "") for index, tag in enumerate(new)}
 
     def _add_restarts(self, session_logs: Spans, steps: Ints) -> None:
         status = session_logs.fields().get(1, VARINT)

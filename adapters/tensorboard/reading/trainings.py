@@ -144,11 +144,13 @@ def _joined(stretches: list[_Stretch]) -> Scalars:
         for stretch, offset in zip(stretches, offsets, strict=False)
         for line, step in _own_restarts(stretch)
     ]
-    collector = Collector()
-    for stretch, offset in zip(stretches, offsets, strict=False):
-        for tag, points in stretch.scalars.items():
-            collector.add(tag, replace(points, lines=points.lines + offset) if offset else points)
-    scalars = collector.take()
+    scalars = stretches[0].scalars
+    if stretches[1:]:
+        collector = Collector()
+        for stretch, offset in zip(stretches, offsets, strict=False):
+            for tag, points in stretch.scalars.items():
+                collector.add(tag, replace(points, lines=points.lines + offset))
+        scalars = collector.points()
     if not restarts:
         return scalars
     lines, steps = np.array([*restarts, (LAST_STEP, LAST_STEP)]).T
