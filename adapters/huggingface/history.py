@@ -1,5 +1,7 @@
 """A Trainer state's history and fields."""
 
+from __future__ import annotations
+
 import json
 import re
 from collections.abc import Iterator
@@ -9,9 +11,11 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
+from tlsync.adapters.bulk.growing import check_metrics
+from tlsync.adapters.bulk.objects import KnownKeys, columns_of
 from tlsync.adapters.huggingface import state
 from tlsync.adapters.huggingface.phrases import holds
-from tlsync.adapters.huggingface.records import Cells, Collector, Entry, Records, are_steps
+from tlsync.adapters.huggingface.records import Collector, Entry, Records, are_steps
 from tlsync.errors import NotALog, ReadError
 from tlsync.files.file import File
 from tlsync.files.pasted import without_frame
@@ -63,13 +67,13 @@ def read_state(file: File) -> Iterator[Fragment]:
 
 
 def _history(text: bytes, start: int) -> History:
-    collector = Collector()
+    collector = _Entries()
     size = BATCH_BYTES
     while True:
         window = text[start : start + size]
         # If all up to the last brace is whole entries, as it mostly is, their ends are not needed.
         last = window.rfind(b"}") + 1
-        if last and _collect(window[:last], collector):
+        if last and collector.collect(window[:last]):
             start += last
             continue
         ends, closed = _entry_ends(window)
@@ -95,29 +99,38 @@ def _entry_ends(window: bytes) -> tuple[Ints, bool]:
     return brackets[inside & (depth == 0)] + 1, not inside.all()
 
 
-def _collect_undamaged(window: bytes, ends: Ints, collector: Collector) -> int:
+def _collect_undamaged(window: bytes, ends: Ints, collector: _Entries) -> int:
     """Collect the entries up to the first damaged one, and count them."""
     done, batch = 0, len(ends)
     while batch and done < len(ends):
         upto = min(done + batch, len(ends))
-        if _collect(window[ends[done - 1] if done else 0 : ends[upto - 1]], collector):
+        if collector.collect(window[ends[done - 1] if done else 0 : ends[upto - 1]]):
             done = upto
         else:
             batch //= 2
     return done
 
 
-def _collect(entries: bytes, collector: Collector) -> bool:
-    """All of them, or none if they are not valid."""
-    for word in _NOT_FINITE:
-        if holds(entries, word):
-            entries = re.sub(word + rb"(?=\s*[,\]}])", b'"%b"' % word, entries)
-    try:
-        decoded = _ENTRIES.decode(b"[%b]" % entries.lstrip(b", \t\n"))
-    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
-        return False
-    collector.add(Cells.of(decoded))
-    return True
+class _Entries(Collector):
+    def __init__(self) -> None:
+        super().__init__()
+        self._known = KnownKeys()
+
+    def collect(self, entries: bytes) -> bool:
+        """All of them, or none if they are not valid."""
+        for word in _NOT_FINITE:
+            if holds(entries, word):
+                entries = re.sub(word + rb"(?=\s*[,\]}])", b'"%b"' % word, entries)
+        listed = b"[%b]" % entries.lstrip(b", \t\n")
+        columns = self._known.columns_in(listed, as_lines=False)
+        if columns is None:
+            try:
+                columns = columns_of(_ENTRIES.decode(listed), check_metrics)
+            except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
+                return False
+            self._known.note(columns)
+        self.add_columns(columns)
+        return True
 
 
 def _fields(around_history: bytes) -> dict[str, Any]:

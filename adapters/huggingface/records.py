@@ -14,6 +14,7 @@ import numpy as np
 
 from tlsync.adapters.bulk.grouping import grouped, ranges
 from tlsync.adapters.bulk.growing import Keyed
+from tlsync.adapters.bulk.objects import Columns
 from tlsync.adapters.huggingface.names import trainer_name
 from tlsync.fingerprint import digest
 from tlsync.fragment import Column
@@ -138,10 +139,21 @@ class Collector:
         self._numbers = Keyed()
 
     def add(self, cells: Cells) -> None:
-        rows = np.repeat(np.arange(len(cells.counts)) + self._size, cells.counts)
+        self._add(cells, np.arange(len(cells.counts)).repeat(cells.counts))
         self._size += len(cells.counts)
+
+    def add_columns(self, columns: Columns) -> None:
+        for key, (rows, cells) in columns.by_key.items():
+            if isinstance(cells, list):
+                mixed = Cells.of([{key: cell} for cell in cells])
+                self._add(mixed, rows.repeat(mixed.counts))
+            else:
+                self._numbers.add(key, rows + self._size, cells)
+        self._size += columns.size
+
+    def _add(self, cells: Cells, rows: Ints) -> None:
         for key, at in grouped(cells.key).items():
-            self._numbers.add(cells.keys[key], rows.take(at), cells.values.take(at))
+            self._numbers.add(cells.keys[key], rows.take(at) + self._size, cells.values.take(at))
 
     def finish(self) -> Records:
         return Records(self._size, self._numbers.take())

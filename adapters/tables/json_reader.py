@@ -56,19 +56,23 @@ def _is_lines(file: File) -> bool:
 
 
 def _read_lines(file: File, hints: Hints) -> list[Fragment]:
+    from tlsync.adapters.bulk.objects import KnownKeys
     from tlsync.adapters.tables.meaning.filenames import fragments_in
     from tlsync.adapters.tables.parsing.builder import Builder
-    from tlsync.adapters.tables.parsing.json_records import add_records
+    from tlsync.adapters.tables.parsing.json_records import add_records, by_key
     from tlsync.adapters.tables.parsing.json_text import records_in
 
-    builder = Builder()
+    builder, known = Builder(), KnownKeys()
     broken = 0
     for index, block in enumerate(file.blocks()):
         if index == 1 and b"\n" in block:  # Before reading on, make sure that this is no data set.
             fragments_in(file, builder.table(), hints)
-        records, unreadable = records_in(block)
-        add_records(builder, records)
-        broken += unreadable
+        columns = known.columns_in(block, as_lines=True)
+        if columns is None:
+            records, unreadable = records_in(block)
+            known.note(columns := by_key(records))
+            broken += unreadable
+        add_records(builder, columns)
     table = builder.table()
     if broken:
         table.notes.append(f"{broken} lines are cut off or damaged, and were left out")

@@ -103,7 +103,7 @@ def test_an_empty_history_is_no_run():
 
 
 def test_too_many_metrics_are_refused():
-    with pytest.raises(ReadError, match="10,000 metrics"):
+    with pytest.raises(ReadError, match="10,000 distinct metrics"):
         read(saved([{f"m{n}": 1, "step": n} for n in range(10_001)]))
 
 

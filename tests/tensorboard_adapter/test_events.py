@@ -96,6 +96,14 @@ def test_records_may_be_larger_than_a_block(monkeypatch):
     assert values(fragment) == {"a": [1.5, 2.5]}
 
 
+def test_records_inside_a_record_are_not_read():
+    inner = Summary.Audio(encoded_audio_string=encoded(curve("inner", [1, 2, 3])))
+    outer = [*curve("a", [1]), event(1, Summary.Value(tag="clip", audio=inner)), *curve("a", [2])]
+    untimed = framed(one.SerializeToString() for one in curve("a", [3, 4]))
+    [fragment] = read(encoded(outer) + untimed)
+    assert values(fragment) == {"a": [1.5, 2.5, 3.5, 4.5]}
+
+
 def test_a_file_cut_anywhere_gives_its_whole_records():
     content = encoded(curve("loss", range(1, 4)))
     header, record = len(encoded([])), len(encoded(curve("loss", [1]))) - len(encoded([]))
@@ -132,7 +140,7 @@ def test_sniffing_goes_by_content():
 
 
 def test_too_many_tags_are_refused(monkeypatch):
-    monkeypatch.setattr("tlsync.adapters.tensorboard.points.MAX_METRICS", 3)
+    monkeypatch.setattr("tlsync.adapters.bulk.growing.MAX_METRICS", 3)
     with pytest.raises(ReadError, match="limit of 3 distinct"):
         list(read(encoded([scalars(0, dict.fromkeys("abcd", 1))])))
 

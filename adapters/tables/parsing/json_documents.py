@@ -7,12 +7,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from tlsync.adapters.bulk.objects import packed
 from tlsync.adapters.tables import vocabulary as words
 from tlsync.adapters.tables.parsing.builder import Builder, check_width, distinct
 from tlsync.adapters.tables.parsing.json_records import (
     MAX_NESTING,
     add_records,
     add_values,
+    by_key,
     too_deep,
 )
 from tlsync.adapters.tables.table import Table
@@ -176,14 +178,14 @@ def _number_in(key: str) -> int:
 
 def _of_records(records: list[dict[str, Any]]) -> Table:
     builder = Builder()
-    add_records(builder, records)
+    add_records(builder, by_key(records))
     return builder.table()
 
 
 def _of_lists(lists: dict[str, list[Any]]) -> Table:
     builder = Builder()
     for name, cells in lists.items():
-        add_values(builder, name, np.arange(len(cells)), cells)
+        add_values(builder, name, np.arange(len(cells)), packed(cells))
     builder.advance(max(map(len, lists.values())))
     return builder.table()
 

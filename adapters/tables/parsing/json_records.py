@@ -1,6 +1,5 @@
 """JSON values into a `Builder`. Nested objects become columns named `outer/inner`."""
 
-import struct
 from collections import defaultdict
 from collections.abc import Sequence, Set
 from itertools import chain, count
@@ -9,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from tlsync.adapters.bulk.grouping import grouped
+from tlsync.adapters.bulk.objects import Columns, Values, columns_of, packed
 from tlsync.adapters.tables.parsing.builder import Builder, check_width
 from tlsync.adapters.tables.vocabulary import CONTAINER
 from tlsync.errors import NotALog
@@ -22,21 +22,21 @@ def too_deep() -> NotALog:
     return NotALog(f"JSON nested deeper than the limit of {MAX_NESTING} levels", notable=True)
 
 
-def add_records(builder: Builder, records: Sequence[Record]) -> None:
+def add_records(builder: Builder, records: Columns) -> None:
     """A row for each record."""
-    _add_fields(builder, "", np.arange(len(records)), records, 1)
-    builder.advance(len(records))
+    _add_fields(builder, "", np.arange(records.size), records, 1)
+    builder.advance(records.size)
 
 
-def add_values(builder: Builder, name: str, rows: Ints, values: list[Any], depth: int = 1) -> None:
+def by_key(records: Sequence[Record]) -> Columns:
+    return columns_of(records, check_width)
+
+
+def add_values(builder: Builder, name: str, rows: Ints, values: Values, depth: int = 1) -> None:
     """One column's cells, of any mix of types."""
-    if not isinstance(values[0], bool):
-        try:
-            builder.add_numbers(name, rows, np.frombuffer(struct.pack(f"{len(values)}d", *values)))
-        except (struct.error, OverflowError):
-            pass
-        else:
-            return
+    if not isinstance(values, list):
+        builder.add_numbers(name, rows, values)
+        return
     if depth > MAX_NESTING:
         raise too_deep()
     types = defaultdict[type, int](count().__next__)
@@ -57,28 +57,17 @@ def _add_alike(
     elif kind in (str, bool):
         builder.add_texts(name, rows, list(map(str, values)))
     elif kind is dict and "_type" not in values[0]:  # W&B's images and histograms have a type
-        _add_fields(builder, f"{name}/", rows, values, depth + 1)
+        _add_fields(builder, f"{name}/", rows, by_key(values), depth + 1)
     elif kind is list and all(len(value) == 1 for value in values):
-        add_values(builder, name, rows, [value[0] for value in values], depth + 1)
+        add_values(builder, name, rows, packed([value[0] for value in values]), depth + 1)
 
 
-def _add_fields(
-    builder: Builder, prefix: str, rows: Ints, records: Sequence[Record], depth: int
-) -> None:
-    """Sorts all the records' values by their key, in bulk, however the keys vary."""
-    sizes = np.fromiter(map(len, records), np.int64, len(records))
-    total = int(sizes.sum())
-    keys = defaultdict[str, int](count().__next__)
-    codes = np.fromiter(map(keys.__getitem__, chain.from_iterable(records)), np.int32, total)
-    check_width(len(keys))
-    values = np.fromiter(chain.from_iterable(map(dict.values, records)), object, total)
-    row_of_value = np.repeat(rows, sizes)
-    for name, at in zip(keys, grouped(codes).values(), strict=True):
-        cells = values[at].tolist()
-        if depth == 1 and CONTAINER.match(name):
-            _add_unwrapped(builder, name, row_of_value[at], cells, keys.keys())
+def _add_fields(builder: Builder, prefix: str, rows: Ints, records: Columns, depth: int) -> None:
+    for name, (at, cells) in records.by_key.items():
+        if depth == 1 and isinstance(cells, list) and CONTAINER.match(name):
+            _add_unwrapped(builder, name, rows.take(at), cells, records.by_key.keys())
         else:
-            add_values(builder, prefix + name, row_of_value[at], cells, depth)
+            add_values(builder, prefix + name, rows.take(at), cells, depth)
 
 
 def _add_unwrapped(
@@ -90,4 +79,4 @@ def _add_unwrapped(
     if clashes or not any(records):
         add_values(builder, name, rows, cells)
     else:
-        _add_fields(builder, "", rows, records, depth=2)
+        _add_fields(builder, "", rows, by_key(records), depth=2)
