@@ -77,10 +77,21 @@ def numbered(array: pa.Array) -> tuple[Ints, pa.Array]:
     return _numpy(encoded.indices, np.int32).astype(np.int64), encoded.dictionary
 
 
+def distinct(keys: Ints) -> tuple[Ints, Ints]:
+    """Each key's number in order of first appearance, and where each first appears."""
+    numbers, _ = numbered(from_numpy(keys))
+    return numbers, first_places(numbers)
+
+
+def first_places(numbers: Ints) -> Ints:
+    highest = np.maximum.accumulate(numbers)
+    return highest.searchsorted(np.arange(highest[-1] + 1 if len(highest) else 0))
+
+
 def places_by_text(texts: pa.Array) -> dict[bytes, Ints]:
     """Each distinct text's positions, in order of first appearance."""
-    numbers, distinct = numbered(texts)
-    return dict(zip(distinct.to_pylist(), grouped(numbers).values(), strict=True))
+    numbers, kinds = numbered(texts)
+    return dict(zip(kinds.to_pylist(), grouped(numbers).values(), strict=True))
 
 
 def floats(texts: pa.Array) -> Floats:

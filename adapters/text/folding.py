@@ -12,8 +12,9 @@ import numpy as np
 import pyarrow as pa
 
 from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.arrow import distinct
 from tlsync.adapters.bulk.grouping import items_of
-from tlsync.adapters.text.indexes import SLOT, distinct
+from tlsync.adapters.text.slots import SLOT
 from tlsync.adapters.text.tokens import Tokens
 from tlsync.fragment import MAX_METRICS
 from tlsync.model import Ints, Mask

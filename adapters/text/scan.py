@@ -9,11 +9,11 @@ from itertools import chain, compress
 import numpy as np
 
 from tlsync.adapters.bulk.ahead import map_ahead
+from tlsync.adapters.bulk.arrow import distinct, first_places
 from tlsync.adapters.bulk.grouping import items_of
 from tlsync.adapters.text.commas import with_decimal_points
 from tlsync.adapters.text.extraction import Plan, extract
 from tlsync.adapters.text.folding import MANY_SLOTS
-from tlsync.adapters.text.indexes import distinct, first_places
 from tlsync.adapters.text.layout import Heading, Layout, Role
 from tlsync.adapters.text.lines.joined import with_line_breaks
 from tlsync.adapters.text.lines.read import read_line

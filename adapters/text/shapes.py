@@ -10,7 +10,7 @@ import numpy as np
 
 from tlsync.adapters.bulk import arrow
 from tlsync.adapters.text.folding import MANY_SLOTS, Folds, folded
-from tlsync.adapters.text.indexes import SLOT, slot_counts
+from tlsync.adapters.text.slots import SLOT, slot_counts
 from tlsync.adapters.text.tokens import Tokens, by_field, by_line, lines_repeat
 from tlsync.adapters.text.vocabulary import OTHER_CUE, PROSE_CUE, RECORD_CUE
 from tlsync.model import Floats, Ints, Mask

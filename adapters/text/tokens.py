@@ -12,8 +12,8 @@ from tlsync.adapters.bulk import arrow
 from tlsync.adapters.bulk.grouping import ranges
 from tlsync.adapters.bulk.stretches import bounds_after, edges_of
 from tlsync.adapters.bulk.templates import templates_of
-from tlsync.adapters.text.indexes import SLOT, first_places, slot_counts
 from tlsync.adapters.text.marks import MARGIN, in_numbers, in_padding
+from tlsync.adapters.text.slots import SLOT, slot_counts
 from tlsync.model import Bytes, Ints, Mask
 
 _LF, _CR = ord("\n"), ord("\r")
@@ -45,10 +45,10 @@ class Tokens:
         return bounds_after((text.take(bounds[1:] - 1) == _LF).take(self.kind_of))
 
     def distinct(self, starts: Ints, ends: Ints) -> tuple[Ints, Ints]:
-        """Numbers these stretches of tokens like `indexes.distinct`."""
+        """Numbers these stretches of tokens like `arrow.distinct`."""
         as_text = self.kind_of.astype(np.int32).view(np.uint8)
         numbers, _ = arrow.numbered(arrow.stretches(as_text, 4 * starts, 4 * ends))
-        return numbers, first_places(numbers)
+        return numbers, arrow.first_places(numbers)
 
     def joined(self, starts: Ints, ends: Ints) -> pa.Array:
         """The text of each of these stretches of tokens."""

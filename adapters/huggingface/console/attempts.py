@@ -126,7 +126,7 @@ def _cuts(lines: Lines, launch: Ints) -> list[int]:
     rounding = np.maximum(EPOCH_ROUNDING, epoch[1:] * RELATIVE_ROUNDING)
     both_losses = (kind[1:] == Kind.LOSS) & (kind[:-1] == Kind.LOSS)
     falls = change < np.where(both_losses, 0, -rounding)
-    new = falls & ~_decays_on(lines.records.values("learning_rate")[rows])
+    new = falls & ~_decays_on(lines.records.values("learning_rate")[rows]) if falls.any() else falls
     new |= np.diff(launch[rows]) != 0
     # The script's own `evaluate()` calls follow a summary, at its epoch.
     goes_on = (kind[1:] == Kind.LOSS) | (kind[1:] == Kind.SUMMARY) | (change > rounding) | new

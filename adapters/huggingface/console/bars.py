@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, fields, replace
-from itertools import pairwise
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -23,11 +22,10 @@ _FRAME = re.compile(
     rb"\[(?:(\d{1,6}):)?(\d\d):(\d\d)<[^\]\n]{0,200}+\](?! *+\[A)"
 )
 _FRAME_BYTES = 1800
-# What `_FRAME` looks back at.
-_LEAD_BYTES = 5
-_SHORTEST_BLANK = 12
+_BLANK = re.compile(rb"\n[ \t]{11,} (?=\n)")
 _FIRST_FRAME = b"?it/s"
-_FRAMES_TRIED_BACKWARDS = 50
+# The start of a text shows whether thinning it is worth a pass.
+_PROBE_BYTES = 16 * 1024
 
 
 @dataclass(frozen=True)
@@ -55,7 +53,7 @@ class Frames:
     def between(self, start: float, end: float) -> Frames:
         return self[slice(*np.searchsorted(self.position, (start, end)))]
 
-    @property
+    @cached_property
     def redraws(self) -> Frames:
         return self[self.blanked_at >= 0]
 
@@ -74,12 +72,23 @@ class Sample(NamedTuple):
 
 def sample_of(block: Block, after: Ints, before: list[int]) -> Sample:
     """The frames next to those places in `block`, and next to blankings and new bars."""
-    if b"%" not in block.text:
-        return Sample(np.empty((4, 0), np.int64), np.empty(0, np.int64))
-    blanks, starts = _blanks(block), _bar_starts(block.text)
-    places = np.concatenate([[0, *starts], after, blanks])
-    earlier = _last_before(block.text, [*before, *starts, len(block.text)])
-    return Sample(_first_after(block, np.append(places, np.fromiter(earlier, np.int64))), blanks)
+    matches = list(_FRAME.finditer(block.looks))
+    spans = np.array([match.regs for match in matches], np.int64).reshape(-1, 6, 2)
+    position, look = block.everywhere(spans[:, 0, 0])
+    blanks, _ = block.everywhere(np.fromiter(map(re.Match.end, _BLANK.finditer(block.looks)), int))
+
+    starts = _bar_starts(block.text)
+    is_kept = np.zeros(len(position) + 1, bool)
+    for places in np.array([0, *starts]), after, blanks:
+        is_kept[position.searchsorted(places)] = True
+    is_kept[position.searchsorted([*before, *starts, len(block.text)]) - 1] = True
+    position, look = position[is_kept[:-1]], look[is_kept[:-1]]
+
+    count, total, hours, minutes, seconds = (
+        block.integers(position + first.take(look), position + end.take(look))
+        for first, end in (spans[:, 1:] - spans[:, :1, :1]).transpose(1, 2, 0)
+    )
+    return Sample(np.stack([position, count, total, hours * 3600 + minutes * 60 + seconds]), blanks)
 
 
 class FrameCollector:
@@ -107,6 +116,8 @@ def thinned(text: bytes) -> bytes:
     They are most of a log, and every later pass is spared them.
     """
     if b"]" not in text or b"\r" not in text:
+        return text
+    if len(text) > _PROBE_BYTES and len(thinned(text[:_PROBE_BYTES])) == _PROBE_BYTES:
         return text
     codes = np.frombuffer(text, np.uint8)
     ends = np.flatnonzero(codes <= ord("\r"))
@@ -144,17 +155,6 @@ def restarts(frames: Frames) -> Ints:
     return frames[1:][(frames.count[1:] == 0) & (frames.count[:-1] > 0)].position
 
 
-def _blanks(block: Block) -> Ints:
-    """The ends of the lines that hold only spaces."""
-    ends = block.line_ends[1:-1]
-    lines = np.flatnonzero(block.codes[ends - 1] == ord(" "))
-    lines = lines[ends[lines] - block.line_ends[lines] > _SHORTEST_BLANK]
-    edges = np.stack([block.line_ends[lines], ends[lines]], axis=1).ravel()
-    is_blank: Mask = np.maximum.reduceat(block.codes, edges)[::2] == ord(" ")
-    blank_ends: Ints = ends[lines[is_blank]]
-    return blank_ends
-
-
 def _first_frames(text: bytes) -> list[int]:
     """A place inside each frame that has no rate yet."""
     found = re.finditer(re.escape(_FIRST_FRAME), text) if holds(text, _FIRST_FRAME) else ()
@@ -163,49 +163,3 @@ def _first_frames(text: bytes) -> list[int]:
 
 def _bar_starts(text: bytes) -> list[int]:
     return [max(text.rfind(b"%", max(0, at - _FRAME_BYTES), at), 0) for at in _first_frames(text)]
-
-
-def _read(block: Block, signs: Ints) -> Ints:
-    """Position, count, total and seconds, as rows, of those percent signs that are a frame's."""
-    line = block.line_of(signs)
-    starts = np.maximum(block.line_ends[line - 1] + 1, signs - _LEAD_BYTES)
-    ends = np.minimum(block.line_ends[line], signs + _FRAME_BYTES)
-    shapes, shape = block.shapes(starts, ends)
-    leads = np.zeros(len(shapes), np.int64)
-    leads[shape] = signs - starts
-    matches = list(map(_FRAME.match, shapes, leads.tolist()))
-    is_frame = np.array(list(map(bool, matches)), bool)[shape]
-    spans = [[match.span(n) if match else (0, 0) for n in range(1, 6)] for match in matches]
-    starts, shape = starts[is_frame], shape[is_frame]
-    count, total, hours, minutes, seconds = (
-        block.integers(starts + first[shape], starts + end[shape])
-        for first, end in np.array(spans, np.int64).reshape(-1, 5, 2).transpose(1, 2, 0)
-    )
-    return np.stack([signs[is_frame], count, total, hours * 3600 + minutes * 60 + seconds])
-
-
-def _first_after(block: Block, places: Ints) -> Ints:
-    """It is mostly at the next percent sign. Where it is not, it is searched for."""
-    signs = block.places(b"%")
-    signs = signs[np.flatnonzero(np.bincount(np.searchsorted(signs, places))[: len(signs)])]
-    frames = _read(block, signs)
-    further = [-1]
-    for place in np.delete(signs, np.searchsorted(signs, frames[0])).tolist():
-        if place > further[-1]:
-            if not (frame := _FRAME.search(block.text, place)):
-                break
-            further.append(frame.start())
-    if not further[1:]:
-        return frames
-    frames = np.hstack([frames, _read(block, np.array(further[1:], np.int64))])
-    return frames[:, np.unique(frames[0], return_index=True)[1]]
-
-
-def _last_before(text: bytes, places: Iterable[int]) -> Iterator[int]:
-    for floor, at in pairwise([0, *sorted(places)]):
-        for _ in range(_FRAMES_TRIED_BACKWARDS):
-            if (at := text.rfind(b"%", floor, at)) < 0:
-                break
-            if _FRAME.match(text, at):
-                yield at
-                break

@@ -10,21 +10,22 @@ import numpy as np
 import pyarrow as pa
 
 from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.grouping import items_of
 from tlsync.adapters.bulk.stretches import covered, edges_of
-from tlsync.adapters.bulk.templates import templates_of
 from tlsync.adapters.huggingface.console.printed import parse_dicts
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.records import Cells, Entry
-from tlsync.model import Bytes, Floats, Ints
+from tlsync.model import Bytes, Floats, Ints, Mask
 
 MAX_DEPTH = 3
 _SLOT = b"\0"
 # A shape is parsed with 1e280 for its first number, 2e280 for its second, and so on.
 _STAND_IN, _STAND_IN_UNIT = b"%de280", 1e280
 _NUMBER = r"^-?\d+(\.\d+)?([eE][-+]?\d+)?$"
+_OPEN_AT_THE_END = rb"\{[^{}\n]*+\n"
 # Nothing but keys and values, so no other output came between its lines. `pprint`, which sorts the
 # epoch to the front, shows copies of what the Trainer has printed.
-_WRAPPED = rb"\{(?! *'epoch')(?: *'[^']{1,200}' *: *[^\s,}]{1,60} *[,}])+"
+_WRAPPED = rb"\{(?!'epoch')(?: *'[^']{1,200}' *: *[^\s,}]{1,60} *[,}])+"
 
 
 class Dicts(NamedTuple):
@@ -45,60 +46,71 @@ class Dicts(NamedTuple):
         return cells
 
 
+def unwrapped(block: Block) -> Block:
+    """`block` with each dict on one line. Its line breaks follow it, so nothing else moves."""
+    if not re.search(_OPEN_AT_THE_END, block.looks):
+        return block
+
+    def on_one_line(match: re.Match[bytes]) -> bytes:
+        line = b"{" + match[0][1:].replace(b"\n", b"").lstrip(b" ")
+        return line.ljust(len(match[0]), b"\n") if re.fullmatch(_WRAPPED, line) else match[0]
+
+    text = re.sub(_OPEN_AT_THE_END + rb"[^{}]*+\}", on_one_line, block.text)
+    return block if text == block.text else Block(text)
+
+
 def dicts_in(block: Block) -> Dicts:
-    starts, ends, any_wrapped = _braced(block)
-    text, bounds = block.joined(starts, ends)
-    if any_wrapped:
-        breaks = np.flatnonzero(text == ord("\n"))
-        text, bounds = np.delete(text, breaks), bounds - breaks.searchsorted(bounds)
-    rest, numbers = _lift_numbers(text, bounds)
-    shape, distinct = arrow.numbered(rest)
-    texts: list[bytes] = distinct.to_pylist()
-    slots = [text.count(_SLOT) for text in texts]
-    shapes = parse_dicts(list(map(_with_stand_ins, texts, slots)))
-    first_number = np.cumsum(np.append(0, np.array(slots, np.int64)[shape]))
+    """The work is done on the dicts' templates. Only their digits come from the text."""
+    looks = np.frombuffer(block.looks, np.uint8)
+    look_starts, look_ends = _braced(looks)
+    starts, look = block.everywhere(look_starts)
+    text, bounds = arrow.contents(arrow.stretches(looks, look_starts, look_ends))
+
+    def in_each_dict(places: Ints) -> tuple[Ints, Ints, Ints]:
+        """Where these places in `text` are in the block, which each is, and each dict's first."""
+        first = places.searchsorted(bounds)
+        counts = np.diff(first).take(look)
+        owner, which = items_of(first.take(look), counts)
+        shifts = starts - bounds.take(look)
+        return shifts.take(owner) + places.take(which), which, np.append(0, counts.cumsum())
+
+    firsts, ends = _numbers_in(text)
+    at, which, first_number = in_each_dict(firsts)
+    numbers = arrow.floats(arrow.stretches(block.codes, at, at + (ends - firsts).take(which)))
+
+    # The digits that stay, as in `top5`, are part of a shape.
+    is_number = covered(firsts, ends, len(text))
+    at, _, first_digit = in_each_dict(np.flatnonzero((text == ord("0")) & ~is_number))
+    digits_of, digits = arrow.numbered(arrow.strings(block.codes.take(at), first_digit))
+    rest_of, rests = arrow.numbered(_with_slots(text, bounds, is_number))
+    shape, examples = arrow.distinct(digits_of * len(rests) + rest_of.take(look))
+    own_rests = arrow.take(rests, rest_of[look[examples]]).to_pylist()
+    own_digits = arrow.take(digits, digits_of[examples]).to_pylist()
+    shapes = parse_dicts(list(map(_with_stand_ins, own_rests, own_digits)))
     return Dicts(starts, shapes, shape, first_number, numbers)
 
 
-def _braced(block: Block) -> tuple[Ints, Ints, bool]:
-    """The outermost pairs of braces that hold a dict, and whether some are on different lines."""
-    braces = block.places(b"{}")
-    closed_at = np.zeros(len(braces), np.int64)
-    opens, line = block.codes[braces] == ord("{"), block.line_of(braces)
-    unpaired = np.arange(len(braces))
+def _braced(codes: Bytes) -> tuple[Ints, Ints]:
+    """The outermost pairs of braces on one line that hold a dict."""
+    braces = np.flatnonzero((codes == ord("{")) | (codes == ord("}")))
+    opens, line = codes[braces] == ord("{"), np.flatnonzero(codes == ord("\n")).searchsorted(braces)
+    closed_at, unpaired = np.zeros(len(braces), np.int64), np.arange(len(braces))
     for _ in range(MAX_DEPTH):
         left, right = unpaired[:-1], unpaired[1:]
         pairs = np.flatnonzero(opens[left] & ~opens[right] & (line[left] == line[right]))
         closed_at[left[pairs]] = braces[right[pairs]]
         unpaired = np.delete(unpaired, np.append(pairs, pairs + 1))
-    closed_at[block.codes.take(braces + 1, mode="clip") != ord("'")] = 0
-
-    apart = np.flatnonzero(opens[:-1] & ~opens[1:] & (line[:-1] != line[1:]))
-    spans = zip(braces[apart].tolist(), braces[apart + 1].tolist(), strict=True)
-    texts = (block.text[start : end + 1].replace(b"\n", b"") for start, end in spans)
-    wrapped = apart[np.fromiter((bool(re.fullmatch(_WRAPPED, text)) for text in texts), bool)]
-    closed_at[wrapped] = braces[wrapped + 1]
-
+    closed_at[codes.take(braces + 1, mode="clip") != ord("'")] = 0
     starts, ends = braces[closed_at > 0], closed_at[closed_at > 0] + 1
     is_outermost = ends == np.maximum.accumulate(ends)
-    return starts[is_outermost], ends[is_outermost], bool(len(wrapped))
+    return starts[is_outermost], ends[is_outermost]
 
 
-def _lift_numbers(text: Bytes, bounds: Ints) -> tuple[pa.Array, Floats]:
-    """The dicts with a slot for each number outside their keys, and those numbers."""
-    templates = templates_of(text, bounds)
-    starts, ends = _numbers_in(np.frombuffer(templates.text, np.uint8))
-    inside = templates.spread(covered(starts, ends, len(templates.text)))
-    is_edge = edges_of(inside)
-    edges = is_edge.nonzero()[0]
-    numbers = arrow.floats(arrow.stretches(text, edges[::2], edges[1::2]))
-
-    # Of each number one byte stays.
-    outside = ~inside
-    rest = arrow.compress(text * outside.view(np.uint8), outside | is_edge)
-    dropped = np.append(0, (ends - starts - 1).cumsum())[starts.searchsorted(templates.bounds)]
-    sizes = np.diff(templates.bounds - dropped).take(templates.of_line)
-    return arrow.strings(rest, np.append(0, sizes.cumsum())), numbers
+def _with_slots(text: Bytes, bounds: Ints, is_number: Mask) -> pa.Array:
+    """The dicts between `bounds`, with a slot for each number."""
+    dropped = is_number & ~edges_of(is_number)
+    rest = arrow.compress(text * ~is_number, ~dropped)
+    return arrow.strings(rest, bounds - dropped.nonzero()[0].searchsorted(bounds))
 
 
 def _numbers_in(codes: Bytes) -> tuple[Ints, Ints]:
@@ -115,5 +127,8 @@ def _numbers_in(codes: Bytes) -> tuple[Ints, Ints]:
     return starts[kept], ends[kept]
 
 
-def _with_stand_ins(shape: bytes, slots: int) -> bytes:
-    return shape.replace(b"%", b"%%").replace(_SLOT, _STAND_IN) % tuple(range(1, slots + 1))
+def _with_stand_ins(rest: bytes, digits: bytes) -> bytes:
+    if digits:
+        rest = rest.replace(b"%", b"%%").replace(b"0", b"%c") % tuple(digits)
+    slots = tuple(range(1, rest.count(_SLOT) + 1))
+    return rest.replace(b"%", b"%%").replace(_SLOT, _STAND_IN) % slots

@@ -11,7 +11,7 @@ import numpy as np
 
 from tlsync.adapters.huggingface.console import printed
 from tlsync.adapters.huggingface.console.bars import Sample, sample_of
-from tlsync.adapters.huggingface.console.dicts import dicts_in
+from tlsync.adapters.huggingface.console.dicts import dicts_in, unwrapped
 from tlsync.adapters.huggingface.console.printed import Banner
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.phrases import holds
@@ -64,7 +64,8 @@ class Page(NamedTuple):
 
 
 def page_of(text: bytes) -> Page:
-    block, marks = Block(text), _marks_in(text)
+    block = unwrapped(Block(text))
+    marks = _marks_in(block)
     cells, starts, kinds, openers, clocks = _records(block, marks)
     tracebacks = np.array(marks.tracebacks, np.int64)
     before = np.append(starts[kinds == Kind.SUMMARY], tracebacks).tolist()
@@ -74,13 +75,13 @@ def page_of(text: bytes) -> Page:
 
 def _records(block: Block, marks: Marks) -> tuple[Cells, Ints, Ints, Ints, Floats]:
     """The block's dicts and tables in order: their numbers, starts, kinds, openers and clocks."""
-    dicts, tables = dicts_in(block), list(_find(_TABLE, block.text))
+    dicts, tables = dicts_in(block), list(_find(_TABLE, block))
     # A table is a shape of its own.
     shapes = [*dicts.shapes, *map(printed.parse_table, tables)]
     shape = np.append(dicts.shape, np.arange(len(dicts.shapes), len(shapes)))
     starts = np.append(dicts.starts, np.fromiter(map(re.Match.start, tables), np.int64))
     kind_of_shape = [printed.kind_of(tuple(entry)) for entry in dicts.shapes]
-    kinds = np.array(kind_of_shape + [Kind.RESULT] * len(tables), np.int64)[shape]
+    kinds = np.array(kind_of_shape + [Kind.RESULT] * len(tables), np.int8)[shape]
     openers = np.array([hash(next(iter(entry), "")) for entry in shapes], np.int64)[shape]
 
     is_inside, after_frame, clocks = _prefixes(block, starts)
@@ -113,15 +114,15 @@ def _prefixes(block: Block, places: Ints) -> tuple[Mask, Mask, Floats]:
     return is_inside, after_frame, clocks
 
 
-def _marks_in(text: bytes) -> Marks:
+def _marks_in(block: Block) -> Marks:
     return Marks(
-        [printed.parse_banner(text, match.start()) for match in _find(_BANNER, text)],
-        [(match.start(), int(match[1])) for match in _find(_SAVED, text)],
-        [(match.start(), int(match[1])) for match in _find(_CONTINUED, text)],
-        list(fatal_tracebacks(text)),
+        [printed.parse_banner(block.text, match.start()) for match in _find(_BANNER, block)],
+        [(match.start(), int(match[1])) for match in _find(_SAVED, block)],
+        [(match.start(), int(match[1])) for match in _find(_CONTINUED, block)],
+        list(fatal_tracebacks(block.text)),
     )
 
 
-def _find(sought: tuple[bytes, bytes], text: bytes) -> Iterable[re.Match[bytes]]:
+def _find(sought: tuple[bytes, bytes], block: Block) -> Iterable[re.Match[bytes]]:
     phrase, pattern = sought
-    return re.finditer(pattern, text) if holds(text, phrase) else ()
+    return re.finditer(pattern, block.text) if holds(block.looks, phrase) else ()

@@ -4,6 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.grouping import items_of
 from tlsync.adapters.bulk.templates import templates_of
 from tlsync.model import Bytes, Ints
 
@@ -14,28 +15,29 @@ class Block:
     def __init__(self, text: bytes) -> None:
         self.text = text
         self.codes: Bytes = np.frombuffer(text, np.uint8)
-        is_landmark = self.codes.view(np.int8) > ord("z")
-        is_landmark |= self.codes == ord("\n")
-        is_landmark |= self.codes == ord("%")
-        self._places = is_landmark.nonzero()[0]
-        self._landmarks = self.codes.take(self._places)
-        self.line_ends = np.append(self.places(b"\n"), len(text))
+        self.line_ends = np.append((self.codes == ord("\n")).nonzero()[0], len(text))
+        self._line_starts = np.append(0, self.line_ends[:-1] + 1)
+        self._templates = templates_of(self.codes, np.append(self._line_starts, len(text)))
+        # The templates of its lines. What is found in them is found `everywhere`.
+        self.looks = self._templates.text
 
-    def places(self, landmarks: bytes) -> Ints:
-        """Of line feeds, percent signs or braces."""
-        wanted = np.logical_or.reduce([self._landmarks == byte for byte in landmarks])
-        return self._places.compress(wanted)
+    def everywhere(self, places: Ints) -> tuple[Ints, Ints]:
+        """Where these rising places in `looks` are in the text, and which of them each is."""
+        bounds, template_of = self._templates.bounds, self._templates.of_line
+        first = places.searchsorted(bounds)
+        counts = np.diff(first)
+        lines = (counts > 0).take(template_of).nonzero()[0]
+        own = template_of.take(lines)
+        line, which = items_of(first.take(own), counts.take(own))
+        shifts = self._line_starts.take(lines) - bounds.take(own)
+        return shifts.take(line) + places.take(which), which
 
     def line_of(self, places: Ints) -> Ints:
         return np.searchsorted(self.line_ends, places)
 
-    def joined(self, starts: Ints, ends: Ints) -> tuple[Bytes, Ints]:
-        """The stretches end to end, and their bounds."""
-        return arrow.contents(arrow.stretches(self.codes, starts, ends))
-
     def shapes(self, starts: Ints, ends: Ints) -> tuple[list[bytes], Ints]:
         """The templates of the stretches, and which of them each has."""
-        templates = templates_of(*self.joined(starts, ends))
+        templates = templates_of(*arrow.contents(arrow.stretches(self.codes, starts, ends)))
         return arrow.strings(templates.text, templates.bounds).to_pylist(), templates.of_line
 
     def strings(self, starts: Ints, size: int) -> NDArray[np.bytes_]:

@@ -5,8 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-import numpy as np
-
 from tlsync.adapters.bulk.ahead import map_ahead
 from tlsync.adapters.bulk.growing import Growing
 from tlsync.adapters.huggingface.console.bars import CURSOR_UP, FrameCollector, Frames, thinned
@@ -18,7 +16,7 @@ from tlsync.model import Floats, Ints
 
 # Small enough to stay in the processor's cache from being read to being thinned.
 THINNED_BYTES = 512 * 1024
-LEAST_BLOCK_BYTES = 2 * 1024**2
+LEAST_BLOCK_BYTES, MOST_BLOCK_BYTES = 2 * 1024**2, 8 * 1024**2
 
 
 @dataclass(frozen=True)
@@ -59,13 +57,13 @@ def blocks_of(file: File) -> Iterator[bytes]:
 
 def _thinned_blocks(file: File) -> Iterator[bytes]:
     """They end below a dict where they can, so as not to cut a banner, a table or another dict."""
-    held: list[bytes] = []
+    held, size = [b"\n"], 0
     for block in map(thinned, file.blocks(THINNED_BYTES)):
-        if sum(map(len, held)) >= LEAST_BLOCK_BYTES:
-            text = b"".join(held)
-            end = text.rfind(b"}\n") + 2 if b"}\n" in text else len(text)
-            yield text[:end]
-            held = [text[end:]]
+        size += len(block)
+        if size >= LEAST_BLOCK_BYTES and (b"}\n" in block or size >= MOST_BLOCK_BYTES):
+            end = block.rfind(b"}\n") + 2 if b"}\n" in block else len(block)
+            yield b"".join([*held, block[:end]])
+            held, size, block = [b"\n"], 0, block[end:]
         held.append(block)
     yield b"".join(held)
 
@@ -73,7 +71,7 @@ def _thinned_blocks(file: File) -> Iterator[bytes]:
 def _plain(block: bytes) -> bytes:
     if b"\x1b" in block:
         block = without_ansi(block.replace(b"\x1b[A", CURSOR_UP))
-    return b"\n" + without_frame(block).replace(b"\r", b"\n")
+    return without_frame(block).replace(b"\r", b"\n")
 
 
 def transcribe(file: File) -> Transcript:
@@ -88,7 +86,7 @@ def transcribe(file: File) -> Transcript:
         clock.extend(page.clock)
         frames.add(page.sample, offset)
         marks.extend(page.marks, offset)
-        if np.isin(page.kind, (Kind.LOSS, Kind.SUMMARY)).any():
+        if Kind.LOSS in page.kind or Kind.SUMMARY in page.kind:
             marks.quoted = page.marks.quoted
         offset, first_block = offset + len(page.text), first_block or page.text
     lines = Lines(collector.finish(), kind.array, position.array, opener.array, clock.array)
