@@ -70,8 +70,9 @@ class Log:
             cut = bool(end <= block_end and (end > size or not data[end - 1 : block_end].any()))
             self.cut, self.damaged = self.cut or cut, self.damaged + (not cut)
             is_intact[piece : starts.searchsorted(block_end)] = False
-        last_end = max(start, size - size % BLOCK_BYTES, *ends[-1:])
-        self.cut |= bool(last_end < size)
+        last_block = size - size % BLOCK_BYTES
+        if not (starts[wrong] >= last_block).any():  # it may end inside a header
+            self.cut |= bool(max(start, last_block, *ends[is_intact][-1:]) < size)
         return starts[is_intact], ends[is_intact], starts[wrong]
 
 
