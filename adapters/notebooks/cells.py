@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from tlsync.errors import NotALog
+from tlsync.files.file import File
 
 T = TypeVar("T")
 Lines = str | list[str]
@@ -56,16 +57,16 @@ class _KaggleEntry(msgspec.Struct):
     data: str = ""
 
 
-def notebook_cells(content: bytes) -> list[Cell]:
-    notebook = _decode(content, _Notebook)
+def notebook_cells(file: File) -> list[Cell]:
+    notebook = _decode(file.text(), _Notebook)
     cells = (cell for sheet in (notebook, *notebook.worksheets) for cell in sheet.cells)
-    # As a list, so that the decoded lines are gone before any cell is read.
+    # As a list, so that the decoded notebook is gone before any cell is read.
     return [_cell(number, cell.outputs) for number, cell in enumerate(cells, 1) if cell.outputs]
 
 
-def kaggle_cells(content: bytes) -> list[Cell]:
+def kaggle_cells(file: File) -> list[Cell]:
     """Kaggle's log does not say where a cell ends, so it is one."""
-    entries = _decode(content, list[_KaggleEntry])
+    entries = _decode(file.text(), list[_KaggleEntry])
     return [Cell(1, _transcript((entry.stream_name, entry.data) for entry in entries), [])]
 
 
@@ -89,13 +90,14 @@ def _cell(number: int, outputs: list[_Output]) -> Cell:
     pieces, tables, error = [], [], None
     for output in outputs:
         shown = output.data or output
-        html = _joined(shown.html)
+        # Its lines take twice the memory of their text.
+        html, shown.text = _joined(shown.html), _joined(shown.text)
         if "<table" in html:
             tables.append(html)  # its plain text is the same table, or says nothing
         elif stream := output.name or output.stream:
-            pieces.append((stream, _joined(shown.text)))
+            pieces.append((stream, shown.text))
         elif shown.text:
-            pieces.append(("display", _joined(shown.text).removesuffix("\n") + "\n"))
+            pieces.append(("display", shown.text.removesuffix("\n") + "\n"))
         error = output.ename or error
     return Cell(number, _transcript(pieces), tables, error)
 

@@ -23,4 +23,4 @@ def read(file: File, hints: Hints) -> Iterable[Fragment]:
     from tlsync.adapters.notebooks.trainings import trainings_in
 
     cells_of = kaggle_cells if _KAGGLE_LOG.match(file.start) else notebook_cells
-    return trainings_in(cells_of(file.text()), file, hints)
+    return trainings_in(cells_of(file), file, hints)

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, fields, replace
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
@@ -22,7 +21,7 @@ _FRAME = re.compile(
     rb"\[(?:(\d{1,6}):)?(\d\d):(\d\d)<[^\]\n]{0,200}+\](?! *+\[A)"
 )
 _FRAME_BYTES = 1800
-_BLANK = re.compile(rb"\n[ \t]{11,} (?=\n)")
+_BLANK = re.compile(rb"\n[\0-\t\x0b- ]{11,} (?=\n)")
 _FIRST_FRAME = b"?it/s"
 # The start of a text shows whether thinning it is worth a pass.
 _PROBE_BYTES = 16 * 1024
@@ -53,7 +52,7 @@ class Frames:
     def between(self, start: float, end: float) -> Frames:
         return self[slice(*np.searchsorted(self.position, (start, end)))]
 
-    @cached_property
+    @property
     def redraws(self) -> Frames:
         return self[self.blanked_at >= 0]
 

@@ -121,8 +121,8 @@ class Outcome:
         steps, frames = self.solution.steps, self.evidence.frames
         start = max(0, int(steps[0]) - self.interval) if self.resumed else 0
         is_first = np.diff(np.maximum(frames.count, start), prepend=start) > 0
-        frames = frames[is_first & (self.solution.basis is not StepBasis.ORDINAL)]
-        known, seconds = np.append(start, frames.count), np.append(0.0, frames.seconds)
+        kept = is_first & (self.solution.basis is not StepBasis.ORDINAL)
+        known, seconds = np.append(start, frames.count[kept]), np.append(0.0, frames.seconds[kept])
         if 0 <= (runtime := self.evidence.attempt.summary("train_runtime")) < inf:
             earlier = np.searchsorted(known, steps[-1])
             return np.append(known[:earlier], steps[-1]), np.append(seconds[:earlier], runtime)

@@ -132,10 +132,12 @@ def _unrounded(steps: Ints) -> Ints | None:
     # Two records at 1000 may be a training's last step, printed twice.
     if len(steps) < 5 or steps[-1] % 1000 or steps[-3] < 1000 or not steps[0] < steps[1] < 1000:
         return None
+    if not (steps[1:] == steps[:-1]).any():
+        return None
     even: Ints = steps[0] + (steps[1] - steps[0]) * np.arange(len(steps))
     unit = np.where(even < 1000, 1, np.where(even < 10**6, 1000, 10**6))
     is_rounded = (steps % unit == 0) & (2 * np.abs(steps - even) <= unit)
-    return even if is_rounded.all() and (steps[1:] == steps[:-1]).any() else None
+    return even if is_rounded.all() else None
 
 
 def _keeps_time_with(records: Records, main: Records) -> bool:
