@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from tlsync.adapters.bulk.grouping import items_of
 from tlsync.adapters.text.layout import Layout
@@ -39,15 +42,15 @@ class Plan:
 
 
 def extract(piece: Shaped, plans: list[Plan], plan_of: Ints, store: Store, first_line: int) -> None:
-    folds, form_of = piece.folds, np.array([plan.form for plan in plans]).take(plan_of)
-    rows = store.add_lines(form_of, first_line, folds.line if folds else None)
+    form_of = np.array([plan.form for plan in plans]).take(plan_of)
+    rows = store.add_lines(form_of, first_line, piece.folds.line if piece.folds else None)
     terms = np.frombuffer(b"".join([plan.terms for plan in plans]), _TERM)
     sizes = np.array([len(plan.terms) for plan in plans]) // _TERM.itemsize
     ends, counts = sizes.cumsum(), sizes.take(plan_of)
-    if folds:
+    if piece.folds:
         # A head's numbers are taken once for its record, not again with each field.
         head_slots = np.zeros(len(plans), np.int64)
-        head_slots[plan_of] = folds.head_slots
+        head_slots[plan_of] = piece.folds.head_slots
         in_heads = np.append(0, (terms["slot"] < head_slots.repeat(sizes)).cumsum())
         counts -= (in_heads[ends] - in_heads[ends - sizes]).take(plan_of) * rows.continues
     line, term = items_of(ends.take(plan_of) - counts, counts)
@@ -58,22 +61,25 @@ def extract(piece: Shaped, plans: list[Plan], plan_of: Ints, store: Store, first
     if (terms["weight"] != 1).any() or terms["offset"].any():
         with np.errstate(all="ignore"):
             values = values * terms["weight"].take(term) + terms["offset"].take(term)
-
     columns, local = np.unique(terms["column"], return_inverse=True)
     # Sorting by a 16-bit key is a linear pass.
     column_of = local.astype(np.min_scalar_type(len(columns))).take(term)
+    for index, own_rows, own_values in _by_column(column_of, line, rows.of_line, values):
+        store.add_values(int(columns[index]), own_rows, own_values)
+
+
+def _by_column(
+    column_of: NDArray[Any], line: Ints, row_of_line: Ints, values: Floats
+) -> Iterator[tuple[int, Ints, Floats]]:
     order = column_of.argsort(kind="stable")
     line, column_of, values = line.take(order), column_of.take(order), values.take(order)
-    bounds = column_of.searchsorted(np.arange(len(columns) + 1, dtype=column_of.dtype)).tolist()
-    row = rows.of_line.take(line)
-    repeats = (row[1:] == row[:-1]) & (column_of[1:] == column_of[:-1])
-    has_repeats = np.zeros(len(columns), bool)
-    has_repeats[column_of[1:][repeats]] = True
-    for column, (start, end), mend in zip(
-        columns.tolist(), pairwise(bounds), has_repeats, strict=True
-    ):
+    row, opens = row_of_line.take(line), first_of_each(column_of)
+    starts = opens.nonzero()[0]
+    repeating = set(np.bincount(column_of[~(opens | first_of_each(row))]).nonzero()[0].tolist())
+    bounds = pairwise([*starts.tolist(), len(row)])
+    for column, (start, end) in zip(column_of[starts].tolist(), bounds, strict=True):
         own = row[start:end], values[start:end]
-        store.add_values(column, *(_one_a_row(line[start:end], *own) if mend else own))
+        yield column, *(_one_a_row(line[start:end], *own) if column in repeating else own)
 
 
 def _one_a_row(lines: Ints, rows: Ints, terms: Floats) -> tuple[Ints, Floats]:

@@ -6,7 +6,7 @@ from tlsync.adapters.bulk.grouping import ranges
 from tlsync.model import Bytes, Ints, Mask
 
 # So that every byte has neighbours to look at.
-MARGIN = b" " * 4
+MARGIN = b"\n" * 4
 
 
 def in_numbers(codes: Bytes) -> Mask:

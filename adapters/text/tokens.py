@@ -17,6 +17,7 @@ from tlsync.adapters.text.slots import SLOT, slot_counts
 from tlsync.model import Bytes, Ints, Mask
 
 _LF, _CR = ord("\n"), ord("\r")
+_ENDS_IN_A_NAME = r"[A-Za-z][\w@/.\x00-]*\x00$"
 _BEFORE_A_VALUE = np.isin(np.arange(256), list(b" =:[\t"))
 
 
@@ -66,13 +67,18 @@ def by_line(block: bytes) -> Tokens:
 
 def by_field(block: bytes) -> Tokens:
     """A token ends a line, or ends with a number that is in no name."""
-    texts, text_of, edges = _without_numbers(block, _line_ends(block) | _plain_field_ends(block))
+    texts, text_of, edges = _without_numbers(block, _line_ends(block) | _before_separators(block))
     text, bounds = arrow.contents(texts)
     cuts = np.union1d(bounds, _field_bounds(text))
     kind_of, kinds = arrow.numbered(arrow.strings(text, cuts))
     first = cuts.searchsorted(bounds)
-    own = ranges(first.take(text_of), np.diff(first).take(text_of))
-    return Tokens(kinds, kind_of.take(own), edges)
+    kind_of = kind_of.take(ranges(first.take(text_of), np.diff(first).take(text_of)))
+    if (is_a_name := arrow.matches(kinds, _ENDS_IN_A_NAME)).any():
+        # `top1 0.5` was cut in two.
+        text, bounds = arrow.contents(arrow.take(kinds, kind_of))
+        cuts = bounds.take(bounds_after(~is_a_name.take(kind_of)))
+        kind_of, kinds = arrow.numbered(arrow.strings(text, cuts))
+    return Tokens(kinds, kind_of, edges)
 
 
 def lines_repeat(sample: bytes) -> bool:
@@ -87,18 +93,13 @@ def _line_ends(block: bytes) -> Mask:
     return ends | (codes == _CR) if b"\r" in block else ends
 
 
-def _plain_field_ends(block: bytes) -> Mask:
-    """The digits before a separator, unless a value follows, as it does in `top1 0.5`."""
+def _before_separators(block: bytes) -> Mask:
+    """The digits that end most fields. What follows them changes nothing about their number."""
     codes = np.frombuffer(block, np.uint8)
     ends = np.zeros(len(codes), bool)
-    own, past_zero = ends[:-3], codes - np.uint8(ord("0"))
-    digit = past_zero < 10
     for separator in filter(block.__contains__, b" \t,;|"):
-        own |= codes[1:-2] == separator
-    own &= digit[:-3]
-    # The digits are followed by `:;<=` in ASCII.
-    own &= past_zero[2:-1] > ord("=") - ord("0")
-    own &= ~digit[3:]
+        ends[:-1] |= codes[1:] == separator
+    ends &= codes - np.uint8(ord("0")) < 10
     return ends
 
 

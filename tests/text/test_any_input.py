@@ -4,7 +4,7 @@ import contextlib
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from text_logs import SAMPLES, fragments, only, points
 
@@ -61,6 +61,7 @@ def test_values_are_read_as_printed(values, form, joint, gap):
 
 
 @given(damaged())
+@example(b" loss 0.5 step 1 loss 0.5")
 def test_a_line_cut_into_fields_has_the_shape_and_numbers_of_the_whole(text):
     lines, fields = by_line(text + b"\n"), by_field(text + b"\n")
     joined = fields.joined(fields.lines[:-1], fields.lines[1:])

@@ -27,6 +27,7 @@ def test_the_edges_of_pieces_change_nothing(path, monkeypatch):
     ("head", "field", "tail"),
     [
         ("step={}", " {}={}", " note {}"),
+        ("step {:6}", "  {} {:>12}", ""),
         ("iter = {}", " | {} = {}", ""),
         ("2024-03-05 10:00:00 INFO Step {}/2000:", "\t{} {}", ""),
         ("Epoch [0][{}/2000]", "  {}: {}", ", sample {}"),

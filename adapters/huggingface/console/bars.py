@@ -71,8 +71,8 @@ class Sample(NamedTuple):
 
 def sample_of(block: Block, after: Ints, before: list[int]) -> Sample:
     """The frames next to those places in `block`, and next to blankings and new bars."""
-    matches = list(_FRAME.finditer(block.looks))
-    spans = np.array([match.regs for match in matches], np.int64).reshape(-1, 6, 2)
+    groups = [match.span(group) for match in _FRAME.finditer(block.looks) for group in range(6)]
+    spans = np.array(groups, np.int64).reshape(-1, 6, 2)
     position, look = block.everywhere(spans[:, 0, 0])
     blanks, _ = block.everywhere(np.fromiter(map(re.Match.end, _BLANK.finditer(block.looks)), int))
 

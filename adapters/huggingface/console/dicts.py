@@ -47,13 +47,14 @@ class Dicts(NamedTuple):
 
 
 def unwrapped(block: Block) -> Block:
-    """`block` with each dict on one line. Its line breaks follow it, so nothing else moves."""
+    """`block` with each dict on one line. Blanks make up for its breaks, so nothing moves."""
     if not re.search(_OPEN_AT_THE_END, block.looks):
         return block
 
     def on_one_line(match: re.Match[bytes]) -> bytes:
         line = b"{" + match[0][1:].replace(b"\n", b"").lstrip(b" ")
-        return line.ljust(len(match[0]), b"\n") if re.fullmatch(_WRAPPED, line) else match[0]
+        padded = line[:-1].ljust(len(match[0]) - 1) + b"}"
+        return padded if re.fullmatch(_WRAPPED, line) else match[0]
 
     text = re.sub(_OPEN_AT_THE_END + rb"[^{}]*+\}", on_one_line, block.text)
     return block if text == block.text else Block(text)
