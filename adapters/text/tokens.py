@@ -94,7 +94,7 @@ def _line_ends(block: bytes) -> Mask:
 
 
 def _before_separators(block: bytes) -> Mask:
-    """The digits that end most fields. What follows them changes nothing about their number."""
+    """Most fields end at one of these digits, and no number goes on behind it."""
     codes = np.frombuffer(block, np.uint8)
     ends = np.zeros(len(codes), bool)
     for separator in filter(block.__contains__, b" \t,;|"):

@@ -10,6 +10,7 @@ import argparse
 import os
 import platform
 import sys
+import time
 from collections.abc import Iterable
 from itertools import groupby, product
 from pathlib import Path
@@ -25,8 +26,8 @@ from benchmark.targets import MILLION, SMALL_LOG, TARGETS, Cell, Result
 
 USUAL_INPUTS = [name for name in INPUTS if name != "text-1gb"]
 USUAL_INTERFACES = [*tables.RIVALS, *tables.RIVALS.values()]
-# A cell is run again, up to --repeats times, while it has taken less than this in all.
-REPEAT_SECONDS = 3
+# A cell is run again, up to --repeats times, while it and its checks have taken less than this.
+REPEAT_SECONDS, LARGE_REPEAT_SECONDS = 3, 8
 
 
 def size(text: str) -> int:
@@ -71,15 +72,15 @@ def measure(cell: Cell, made: Made, stores: Stores, repeats: int, cpu: bool) -> 
     if cell.interface in PEERS and not made.peer:
         return None
     results: list[Result] = []
-    # Checking a large output takes longer than writing it.
-    for _ in range(1 if cell.interface == "watch" or cell.size > MILLION else repeats):
+    until = time.monotonic() + (LARGE_REPEAT_SECONDS if cell.size > MILLION else REPEAT_SECONDS)
+    for _ in range(1 if cell.interface == "watch" else repeats):
         with TemporaryDirectory(prefix="tlsync-bench-") as folder:
             timing = INTERFACES[cell.interface](Job(made, Path(folder), stores))
         if timing is None:
             return None
         seconds = timing.cpu_seconds if cpu and cell.interface != "watch" else timing.seconds
         results.append(Result(seconds, timing.peak_bytes, made.tally.points, made.size))
-        if sum(result.seconds for result in results) > REPEAT_SECONDS:
+        if time.monotonic() > until:
             break
     return min(results)
 
