@@ -7,6 +7,7 @@ from itertools import islice
 from typing import TypeVar
 
 import numpy as np
+import pyarrow as pa
 
 THREADS = 2
 # Starting a thread takes longer than reading most logs.
@@ -34,3 +35,4 @@ def map_ahead(work: Callable[[Piece], Result], pieces: Iterable[Piece]) -> Itera
             pending.append(pool.submit(copy_context().run, work, piece))
             yield pending.popleft().result()
         yield from (future.result() for future in pending)
+    pa.default_memory_pool().release_unused()

@@ -57,15 +57,15 @@ def _before_cuts(attempt: Attempt, steps: Floats) -> Mask:
 
 def _by_position(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     """Unbuffered, each dict stands between a blanking and its redraw. The last may lack one yet."""
-    redraws, position = bar.redraws, attempt.training.position
-    following = np.searchsorted(redraws.position, position)
-    drawn = following[following < len(redraws)]
+    redraws, position = np.flatnonzero(bar.blanked_at >= 0), attempt.training.position
+    drawn = np.searchsorted(bar.position[redraws], position)
+    drawn = drawn[drawn < len(redraws)]
     if (
         attempt.apart
         or len(drawn) < len(position) - 1
         or (np.diff(drawn) < 1).any()
-        or (redraws.blanked_at[drawn[1:]] > position[1 : len(drawn)]).any()
-        or (len(drawn) and redraws.blanked_at[drawn[0]] > position[0])
+        or (bar.blanked_at[redraws[drawn[1:]]] > position[1 : len(drawn)]).any()
+        or (len(drawn) and bar.blanked_at[redraws[drawn[0]]] > position[0])
     ):
         return np.empty(0), False
     # A dict that fills the buffer by itself is pushed out by the next, one redraw late. A script's
@@ -73,7 +73,7 @@ def _by_position(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
     is_late = len(drawn) and drawn[0] == 1 and (np.diff(drawn) == 1).all()
     if not attempt.finished and (is_late or (len(drawn) == 1 and drawn[0] > 0)):
         return np.empty(0), False
-    return redraws.count[drawn].astype(float), len(drawn) == len(redraws)
+    return bar.count[redraws[drawn]].astype(float), len(drawn) == len(redraws)
 
 
 def _by_order(attempt: Attempt, bar: Frames) -> tuple[Floats, bool]:
