@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from random import Random
 
@@ -138,7 +139,9 @@ def events(folder: Path, rng: Random, points: int) -> Made:
 
 def wandb(folder: Path, rng: Random, points: int) -> Made:
     curves, path = _curves(rng, points), folder / "run-bench001.wandb"
-    path.write_bytes(transaction_log.log_of(transaction_log.row(*row) for row in curves.rows()))
+    rows = (transaction_log.row(*row) for row in curves.rows())
+    # A fresh log with no exit would count as running, and be parsed at every sync.
+    path.write_bytes(transaction_log.log_of(chain(rows, [transaction_log.exit_with(0)])))
     return Made(path, curves.tally())
 
 
