@@ -54,7 +54,7 @@ def contents(texts: pa.Array) -> tuple[Bytes, Ints]:
 
 
 def stretches(text: Bytes, starts: Ints, ends: Ints) -> pa.Array:
-    """Like `strings`, for stretches that are in order but do not touch."""
+    """Like `strings`, for stretches that are in order and may have gaps between them."""
     bounds = np.full(2 * len(starts) + 1, len(text))
     bounds[:-1:2], bounds[1::2] = starts, ends
     return take(strings(text, bounds), np.arange(0, len(bounds) - 1, 2))

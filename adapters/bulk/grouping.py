@@ -27,7 +27,7 @@ def ranges(starts: Ints, lengths: Ints) -> Ints:
 
 
 def items_of(starts: Ints, lengths: Ints) -> tuple[Ints, Ints]:
-    """`ranges`, after which of them each item is from."""
+    """For each item of `ranges`: which of them it is from, and the item."""
     owners = np.arange(len(lengths)).repeat(lengths)
     items = (starts + lengths - lengths.cumsum()).take(owners)
     items += np.arange(len(items))

@@ -47,7 +47,7 @@ def packed(values: list[Any]) -> Values:
         numbers = struct.pack(f"{len(values)}d", *values)
     except (struct.error, OverflowError):
         return values
-    return values if isinstance(values[0], bool) else np.frombuffer(numbers)
+    return values if values and isinstance(values[0], bool) else np.frombuffer(numbers)
 
 
 class KnownKeys:
@@ -73,7 +73,7 @@ class KnownKeys:
         except (ValueError, RecursionError):
             return None
         slots = (list(map(attrgetter(f"_{slot}"), objects)) for slot in range(len(self._keys)))
-        filled = zip(self._keys, map(_filled, slots if objects else ()), strict=False)
+        filled = zip(self._keys, map(_filled, slots), strict=True)
         return Columns(len(objects), {key: own for key, own in filled if len(own[0])})
 
 

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from tlsync.adapters.bulk import arrow
+from tlsync.adapters.bulk.grouping import items_of
 from tlsync.model import Bytes, Ints, Mask
 
 
@@ -31,3 +32,17 @@ def templates_of(codes: Bytes, bounds: Ints) -> Templates:
     of_line, distinct = arrow.numbered(arrow.strings(np.subtract(codes, excess, excess), bounds))
     text, own_bounds = arrow.contents(distinct)
     return Templates(text.tobytes(), own_bounds, of_line)
+
+
+def in_each_copy(places: Ints, bounds: Ints, template_of: Ints, starts: Ints) -> tuple[Ints, Ints]:
+    """Where rising places in some templates are in their copies, and which of them each is.
+
+    The templates lie between `bounds`, and the copies begin at `starts`.
+    """
+    first = places.searchsorted(bounds)
+    counts = np.diff(first)
+    copies = (counts > 0).take(template_of).nonzero()[0]
+    own = template_of.take(copies)
+    copy, which = items_of(first.take(own), counts.take(own))
+    shifts = starts.take(copies) - bounds.take(own)
+    return shifts.take(copy) + places.take(which), which

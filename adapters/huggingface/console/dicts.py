@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from tlsync.adapters.bulk import arrow
-from tlsync.adapters.bulk.grouping import items_of
 from tlsync.adapters.bulk.stretches import covered, edges_of
+from tlsync.adapters.bulk.templates import in_each_copy
 from tlsync.adapters.huggingface.console.printed import parse_dicts
 from tlsync.adapters.huggingface.console.spans import Block
 from tlsync.adapters.huggingface.records import Cells, Entry
@@ -67,21 +67,15 @@ def dicts_in(block: Block) -> Dicts:
     starts, look = block.everywhere(look_starts)
     text, bounds = arrow.contents(arrow.stretches(looks, look_starts, look_ends))
 
-    def in_each_dict(places: Ints) -> tuple[Ints, Ints, Ints]:
-        """Where these places in `text` are in the block, which each is, and each dict's first."""
-        first = places.searchsorted(bounds)
-        counts = np.diff(first).take(look)
-        owner, which = items_of(first.take(look), counts)
-        shifts = starts - bounds.take(look)
-        return shifts.take(owner) + places.take(which), which, np.append(0, counts.cumsum())
-
     firsts, ends = _numbers_in(text)
-    at, which, first_number = in_each_dict(firsts)
+    at, which = in_each_copy(firsts, bounds, look, starts)
+    first_number = np.append(at.searchsorted(starts), len(at))
     numbers = arrow.floats(arrow.stretches(block.codes, at, at + (ends - firsts).take(which)))
 
     # The digits that stay, as in `top5`, are part of a shape.
     is_number = covered(firsts, ends, len(text))
-    at, _, first_digit = in_each_dict(np.flatnonzero((text == ord("0")) & ~is_number))
+    at, _ = in_each_copy(np.flatnonzero((text == ord("0")) & ~is_number), bounds, look, starts)
+    first_digit = np.append(at.searchsorted(starts), len(at))
     digits_of, digits = arrow.numbered(arrow.strings(block.codes.take(at), first_digit))
     rest_of, rests = arrow.numbered(_with_slots(text, bounds, is_number))
     shape, examples = arrow.distinct(digits_of * len(rests) + rest_of.take(look))

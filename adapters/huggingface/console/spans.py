@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from tlsync.adapters.bulk import arrow
-from tlsync.adapters.bulk.grouping import items_of
-from tlsync.adapters.bulk.templates import templates_of
+from tlsync.adapters.bulk.stretches import bounds_after
+from tlsync.adapters.bulk.templates import in_each_copy, templates_of
 from tlsync.model import Bytes, Ints
 
 
@@ -15,22 +15,16 @@ class Block:
     def __init__(self, text: bytes) -> None:
         self.text = text
         self.codes: Bytes = np.frombuffer(text, np.uint8)
-        self.line_ends = np.append((self.codes == ord("\n")).nonzero()[0], len(text))
-        self._line_starts = np.append(0, self.line_ends[:-1] + 1)
+        self._line_starts = bounds_after(self.codes == ord("\n"))
+        self.line_ends = np.append(self._line_starts[1:] - 1, len(text))
         self._templates = templates_of(self.codes, np.append(self._line_starts, len(text)))
         # The templates of its lines. What is found in them is found `everywhere`.
         self.looks = self._templates.text
 
     def everywhere(self, places: Ints) -> tuple[Ints, Ints]:
         """Where these rising places in `looks` are in the text, and which of them each is."""
-        bounds, template_of = self._templates.bounds, self._templates.of_line
-        first = places.searchsorted(bounds)
-        counts = np.diff(first)
-        lines = (counts > 0).take(template_of).nonzero()[0]
-        own = template_of.take(lines)
-        line, which = items_of(first.take(own), counts.take(own))
-        shifts = self._line_starts.take(lines) - bounds.take(own)
-        return shifts.take(line) + places.take(which), which
+        templates = self._templates
+        return in_each_copy(places, templates.bounds, templates.of_line, self._line_starts)
 
     def line_of(self, places: Ints) -> Ints:
         return np.searchsorted(self.line_ends, places)
